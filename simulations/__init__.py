@@ -1,0 +1,1 @@
+"""Time-varying networks, their signals, and the published methods to compare with."""
