@@ -1,0 +1,47 @@
+"""What the columns of a table, or the fields of a message, mean."""
+
+import re
+from dataclasses import dataclass
+
+from streamgl.errors import InputError
+
+MAX_LINE_BYTES = 16 << 20
+
+_TIME_NAME = re.compile(
+    r"[_@#]*\s*((event|unix|epoch|sample|local|utc|elapsed)[ _-]?)?"
+    r"(time|time[ _-]?stamp|date|date[ _/-]?time|ts|epoch)"
+    r"([ _-]?(utc|[mun]?s|secs?|seconds|millis|[(\[].*[)\]]))?"
+)
+_INDEX_NAME = re.compile(
+    r"|#|unnamed: 0(\.\d+)?|index|idx|__index_level_\d+__|level_0|row|row[ _]?(id|n[or])|seq|step"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Columns are given by name, or by number from 1; fields by name, or by a dotted path.
+
+    With `node` and `values` the input is long: one device a row. Otherwise each row is a whole sample, and
+    `values`, if given, picks its nodes. What is None is worked out from the input.
+    """
+
+    time: str | None = None
+    node: str | None = None
+    values: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    time_format: str | None = None  # s, ms, us, ns, or a strptime pattern
+    missing: tuple[str, ...] = ()  # further spellings of a missing reading, such as -9999
+
+    def __post_init__(self) -> None:
+        if self.node is not None and not self.values:
+            raise InputError("--node needs --value, to name the column or field that holds the readings")
+
+
+def names_time(name: str) -> bool:
+    """Whether a column or field of this name holds times, whatever its values look like."""
+    return _TIME_NAME.fullmatch(name.strip().lower()) is not None
+
+
+def names_index(name: str) -> bool:
+    """Whether a column or field of this name counts rows."""
+    return _INDEX_NAME.fullmatch(name.strip().lower()) is not None

@@ -1,0 +1,247 @@
+"""JSON messages, as lines of a file or as Kafka values: blocks come out of them, graphs and events go in."""
+
+import json
+import math
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from streamgl.connectors.layout import MAX_LINE_BYTES, Layout, names_index, names_time
+from streamgl.connectors.samples import (
+    BLOCK_CELLS,
+    MAX_NODES,
+    Block,
+    Codebook,
+    Readings,
+    Samples,
+    blank_out,
+    device_readings,
+)
+from streamgl.connectors.timestamps import parse_time
+from streamgl.graph import Graph
+
+if TYPE_CHECKING:
+    from streamgl.monitor.events import Event
+
+MAX_DEPTH = 16
+_BLANKS = {"", "-", "na", "n/a", "null", "none"}
+_ZERO, _ONE = struct.pack("d", 0), struct.pack("d", 1)
+
+
+class Reject(NamedTuple):
+    """A message that could not be used: its position in the batch, and why."""
+
+    position: int
+    reason: str
+
+
+class _Plan(NamedTuple):
+    """How to read the messages that have one particular sequence of keys."""
+
+    time: str | None
+    values: tuple[str, ...]
+    pick: Callable[[dict[str, Any]], Any]
+    pack: Callable[..., bytes]
+
+
+class Decoder:
+    """Turns JSON messages into blocks. What a message gives never depends on the messages around it.
+
+    >>> blocks, rejects = Decoder(Layout()).decode([b'{"roof": 21.5, "hall": null}', b"[1]"])
+    >>> blocks[0].nodes, blocks[0].values.tolist(), rejects
+    (('roof', 'hall'), [[21.5, nan]], [Reject(position=1, reason='not a JSON object')])
+    """
+
+    def __init__(self, layout: Layout, max_bytes: int = MAX_LINE_BYTES) -> None:
+        self.layout = layout
+        self._max_bytes = max_bytes
+        self._nested = any("." in path for path in (layout.time or "", *layout.values))
+        self._keys: list[str] | None = None
+        self._plan: _Plan
+
+    def decode(
+        self, messages: Sequence[bytes | None], default_times: Sequence[float] | None = None
+    ) -> tuple[list[Block], list[Reject]]:
+        """The blocks that `messages` hold, in order, and the messages that were of no use.
+
+        A message with no time of its own takes that of `default_times`, in seconds since the epoch.
+        """
+        rows, rejects = [], []
+        read = self._read_sample if self.layout.node is None else self._read_device
+        for position, message in enumerate(messages):
+            try:
+                rows.append(
+                    read(self.parse(message), None if default_times is None else default_times[position])
+                )
+            except (ValueError, OverflowError) as error:
+                rejects.append(Reject(position, str(error)))
+        if not rows:
+            return [], rejects
+        blocks: list[Block] = [*_samples(rows)] if self.layout.node is None else [self._readings(rows)]
+        for block in blocks:
+            blank_out(block.values, self.layout)
+        return blocks, rejects
+
+    def parse(self, message: bytes | None) -> dict[str, Any]:
+        """The object in `message`, or a ValueError that says what is wrong with it."""
+        if not message:
+            raise ValueError("an empty message or tombstone")
+        if len(message) > self._max_bytes:
+            raise ValueError(f"larger than the limit of {self._max_bytes:,} bytes")
+        try:
+            fields = orjson.loads(message)
+        except orjson.JSONDecodeError as error:
+            try:
+                fields = json.loads(message)  # takes the bare NaN and Infinity that Python producers write
+                orjson.dumps(fields)  # but also half surrogate pairs, which could never be written out again
+            except (ValueError, TypeError, RecursionError):
+                raise ValueError(f"not valid JSON: {error.msg}") from None
+        if type(fields) is not dict:
+            raise ValueError("not a JSON object")
+        return fields
+
+    def _read_sample(self, fields: dict[str, Any], default_time: float | None) -> tuple[Any, ...]:
+        plan = self._plan_for(fields)
+        packed = None if self._nested else _pack_plain(plan, fields)
+        if packed is None:
+            fields = flatten(fields)
+            plan = self._plan_for(fields)
+            packed = plan.pack(*map(self._number, plan.pick(fields), plan.values))
+        if not packed:
+            raise ValueError("no readings")
+        return plan.values, packed, self._time(fields, plan, default_time)
+
+    def _read_device(self, fields: dict[str, Any], default_time: float | None) -> tuple[Any, ...]:
+        if dict in map(type, fields.values()):
+            fields = flatten(fields)
+        plan = self._plan_for(fields)
+        device = fields.get(self.layout.node or "")
+        if type(device) not in (str, int) or device == "":
+            raise ValueError(f"no text or whole number in the field {self.layout.node!r} to name the node")
+        time = self._time(fields, plan, default_time)
+        if time is None:
+            raise ValueError("no time; name its field with --time")
+        if not any(map(fields.__contains__, plan.values)):
+            raise ValueError(f"no field {self.layout.values[0]!r}")
+        return str(device), time, *(self._number(fields.get(name), name) for name in plan.values)
+
+    def _readings(self, rows: list[tuple[Any, ...]]) -> Readings:
+        devices, times, *columns = zip(*rows, strict=True)
+        code = {device: index for index, device in enumerate(dict.fromkeys(devices))}
+        codes = np.fromiter(map(code.__getitem__, devices), np.int64, len(devices))
+        return device_readings(self.layout, list(code), codes, np.array(columns).T, np.array(times))
+
+    def _plan_for(self, fields: dict[str, Any]) -> _Plan:
+        keys = list(fields)
+        if keys != self._keys:
+            self._plan, self._keys = _make_plan(self.layout, keys), keys
+        return self._plan
+
+    def _time(self, fields: dict[str, Any], plan: _Plan, default: float | None) -> float | None:
+        written = None if plan.time is None else fields.get(plan.time)
+        if written is None:
+            if self.layout.time is not None and default is None:
+                raise ValueError(f"no time in the field {self.layout.time!r}")
+            return default
+        time = parse_time(written, self.layout.time_format)
+        if math.isnan(time):
+            raise ValueError(f"{written!r:.60} in the field {plan.time!r} is not a time; see --time-format")
+        return time
+
+    def _number(self, value: Any, name: str) -> float:
+        if type(value) is float or type(value) is int:
+            return float(value)
+        if value is None or value in self.layout.missing:
+            return math.nan
+        try:
+            return math.nan if value.strip().lower() in _BLANKS else float(value)
+        except (AttributeError, ValueError):
+            raise ValueError(
+                f"{value!r:.60} in the field {name!r:.60} is not a number; see --ignore"
+            ) from None
+
+
+def flatten(fields: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    """`fields` with nested objects spread out under dotted paths."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH}")
+    flat = {}
+    for key, value in fields.items():
+        if type(value) is dict:
+            flat.update(flatten(value, f"{prefix}{key}.", depth + 1))
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def to_message(result: "Graph | Event") -> dict[str, Any]:
+    """The fields of the message for a graph or an event. `time` is in seconds since the epoch, or None."""
+    place = {"n_samples": result.n_samples, "time": result.time}
+    if not isinstance(result, Graph):
+        return {"type": result.type, **place, "nodes": result.nodes, **result.details}
+    facts = {"error_bound": result.error_bound, "alpha": result.alpha, "beta": result.beta}
+    return {"type": "graph", **place, **facts, "nodes": result.nodes, "edges": result.edges()}
+
+
+def to_json(message: dict[str, Any]) -> bytes:
+    """`message` on one line, with no line end. A number that is not finite becomes null."""
+    return orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+
+
+def encode(result: "Graph | Event", **extra: Any) -> bytes:
+    """The message for a graph or an event, with any `extra` fields."""
+    return to_json(to_message(result) | extra)
+
+
+def _make_plan(layout: Layout, keys: list[str]) -> _Plan:
+    if len(keys) > MAX_NODES:
+        raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
+    below_ignored = tuple(f"{path}." for path in layout.ignore)
+    keys = [key for key in keys if key not in layout.ignore and not key.startswith(below_ignored)]
+    time = layout.time or next((key for key in keys if names_time(key) and key not in layout.values), None)
+    if layout.node is not None:
+        values = layout.values
+    elif layout.values:
+        values = tuple(key for key in keys if key in layout.values)
+    else:
+        values = tuple(key for key in keys if key != time and not names_time(key) and not names_index(key))
+    pick = itemgetter(*values) if len(values) > 1 else lambda fields: [fields[name] for name in values]
+    return _Plan(time, values, pick, struct.Struct(f"{len(values)}d").pack)
+
+
+def _pack_plain(plan: _Plan, fields: dict[str, Any]) -> bytes | None:
+    """The readings as doubles if all are plain numbers, which is the usual case and needs no Python loop."""
+    readings = plan.pick(fields)
+    try:
+        packed = plan.pack(*readings)
+    except struct.error:
+        return None
+    # True and False pack as well.
+    return None if (_ONE in packed or _ZERO in packed) and bool in map(type, readings) else packed
+
+
+def _samples(rows: list[tuple[Any, ...]]) -> Iterator[Samples]:
+    """Blocks over the union of the rows' nodes, so that messages with differing keys still share one."""
+    for timed, stretch in groupby(rows, lambda row: row[2] is not None):
+        codebook, parts, times = Codebook(), [], []
+        for nodes, alike in groupby(stretch, itemgetter(0)):
+            width = len(codebook.nodes) + len(nodes)
+            if parts and (len(times) * width > BLOCK_CELLS or width > MAX_NODES):
+                yield _assemble(codebook, parts, times, timed)
+                codebook, parts, times = Codebook(), [], []
+            _, packed, stamps = zip(*alike, strict=True)
+            parts.append((len(times), codebook.encode(nodes), np.frombuffer(b"".join(packed))))
+            times += stamps
+        yield _assemble(codebook, parts, times, timed)
+
+
+def _assemble(codebook: Codebook, parts: list[Any], times: list[float], timed: bool) -> Samples:
+    values = np.full((len(times), len(codebook.nodes)), math.nan)
+    for start, columns, readings in parts:
+        values[start : start + len(readings) // len(columns), columns] = readings.reshape(-1, len(columns))
+    return Samples(codebook.nodes, values, np.array(times, float) if timed else None)

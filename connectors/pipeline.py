@@ -1,0 +1,182 @@
+"""Blocks in, graphs and events out. The command line, Kafka and Spark all drive this one class."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+import streamgl
+from streamgl.checkpoint import State
+from streamgl.connectors.alignment import Aligner
+from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples
+from streamgl.connectors.watermark import slots_of
+from streamgl.errors import CheckpointError, InputError
+from streamgl.graph import Graph
+
+if TYPE_CHECKING:
+    from streamgl import Event, GraphLearner, Monitor
+    from streamgl.report import Report
+
+Result: TypeAlias = "Graph | Event"
+Model: TypeAlias = "GraphLearner | Monitor"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options that a user gave. Those left out take their defaults, or on resuming their saved values."""
+
+    learner: Mapping[str, Any] = field(default_factory=dict)  # arguments of GraphLearner
+    monitor: Mapping[str, Any] | None = None  # arguments of Monitor; None to run without one
+    interval: float | None = None  # seconds
+    lateness: float | None = None
+    every: int | timedelta | None = None
+
+
+class Pipeline:
+    """An optional aligner, a learner or monitor, and how often to give a graph.
+
+    `every` is a number of samples, counted from the very first, or a span of event time; with None only
+    events come out. The methods that return iterators work as they are consumed: exhaust each one before the
+    next call. The results do not depend on how the input is cut into blocks.
+    """
+
+    def __init__(
+        self, model: Model, aligner: Aligner | None = None, every: int | timedelta | None = None
+    ) -> None:
+        if every is not None and not (every.total_seconds() if isinstance(every, timedelta) else every) > 0:
+            raise InputError(f"every must be above zero, not {every}")
+        self.model = model
+        self.aligner = aligner
+        self.every = every
+        self.report: Report | None = None  # sees everything learned; not part of the state
+        self._period: float | None = None  # with a span of time as `every`, that of the latest sample
+
+    @classmethod
+    def start(cls, recipe: Recipe, state: State | None = None) -> "Pipeline":
+        """A new pipeline, or the one in `state` provided that `recipe` does not contradict it."""
+        if recipe.lateness is not None and recipe.interval is None and state is None:
+            raise InputError("--lateness needs --interval")
+        if state is None:
+            learner = streamgl.GraphLearner(**recipe.learner)
+            model = learner if recipe.monitor is None else streamgl.Monitor(learner, **recipe.monitor)
+            return cls(model, _new_aligner(recipe), recipe.every)
+        saved = cls.from_state(state)
+        if "model" not in state:  # saved by the library, which aligns nothing
+            saved.aligner = _new_aligner(recipe)
+        saved._check_agrees(recipe)
+        pipeline = cls(saved.model, saved.aligner, recipe.every)
+        pipeline._period = saved._period if saved.every == recipe.every else None
+        return pipeline
+
+    @property
+    def learner(self) -> "GraphLearner":
+        return self.model if isinstance(self.model, streamgl.GraphLearner) else self.model.learner
+
+    def feed(self, block: Block, source: Hashable = 0) -> Iterator[Result]:
+        """Take in the next block of `source`. With an aligner, whole samples are aligned too."""
+        if self.aligner is not None:
+            self.aligner.add(block.to_readings() if isinstance(block, Samples) else block, source)
+            return self.drain()
+        if not isinstance(block, Samples):
+            raise InputError("single readings need --interval, the length of time that one sample covers")
+        return self._learn(block)
+
+    def drain(self, limit: int | None = None) -> Iterator[Result]:
+        """Learn the samples that the aligner has ready, as after `wait_for`: all, or one lot up to `limit`."""
+        while self.aligner is not None and (samples := self.aligner.take(limit or BLOCK_CELLS)) is not None:
+            yield from self._learn(samples)
+            if limit is not None:
+                return
+
+    def flush(self) -> Iterator[Result]:
+        """The input has ended: learn the intervals still open. To resume later, take the state before this."""
+        if self.aligner is not None:
+            self.aligner.close()
+        yield from self.drain()
+        if self._period is not None:
+            self._period = None
+            yield self.model.graph
+
+    def to_state(self) -> State:
+        return {
+            "kind": "pipeline",
+            "model": self.model.to_state(),
+            "aligner": None if self.aligner is None else self.aligner.to_state(),
+            "every": self.every,
+            "period": self._period,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Pipeline":
+        """The pipeline in `state`, which may also be that of a bare learner or monitor."""
+        saved = state.get("model", state)
+        if saved.get("kind") not in ("learner", "monitor"):
+            raise CheckpointError("the checkpoint holds neither a learner nor a monitor")
+        model = (streamgl.GraphLearner if saved["kind"] == "learner" else streamgl.Monitor).from_state(saved)
+        if saved is state:
+            return cls(model)
+        aligner = None if state["aligner"] is None else Aligner.from_state(state["aligner"])
+        pipeline = cls(model, aligner, state["every"])
+        pipeline._period = state["period"]
+        return pipeline
+
+    def _check_agrees(self, recipe: Recipe) -> None:
+        if (self.model is self.learner) != (recipe.monitor is None):
+            had = "without" if self.model is self.learner else "with"
+            raise CheckpointError(f"the checkpoint was made {had} monitoring, and can only resume {had} it")
+        timing = {"interval": recipe.interval, "lateness": recipe.lateness}
+        for holder, asked in (
+            (self.learner, recipe.learner),
+            (self.model, recipe.monitor),
+            (self.aligner, timing),
+        ):
+            for name, value in (asked or {}).items():
+                saved = getattr(holder, name, None)
+                if value is not None and value != saved:
+                    flag = "--" + name.replace("_", "-")
+                    had = f"without {flag}" if saved is None else f"with {flag} {saved}"
+                    raise CheckpointError(
+                        f"{flag} {value} conflicts with the checkpoint, which was made {had}; "
+                        "leave the option out to resume, or start a new checkpoint"
+                    )
+
+    def _learn(self, samples: Samples) -> Iterator[Result]:
+        if isinstance(self.every, timedelta):
+            yield from self._learn_by_period(samples, self.every.total_seconds())
+            return
+        every = self.every or 0
+        while every and len(samples) >= (due := every - self.model.n_samples % every):
+            if due == every and self.model is self.learner and self.report is None:
+                yield from self.learner.track(samples.values, samples.times, every, samples.nodes)
+                return
+            yield from self._absorb(samples[:due])
+            yield self.model.graph
+            samples = samples[due:]
+        yield from self._absorb(samples)
+
+    def _learn_by_period(self, samples: Samples, span: float) -> Iterator[Result]:
+        """A period's graph is given when a sample of any other arrives, so a wrong time stalls nothing."""
+        if samples.times is None:
+            raise InputError("--every as a duration needs times; name their column or field with --time")
+        periods = slots_of(samples.times, span)
+        starts = np.flatnonzero(np.diff(periods, prepend=math.nan)).tolist()
+        for start, stop in zip(starts, [*starts[1:], len(samples)], strict=False):
+            if self._period not in (None, periods[start]):
+                yield self.model.graph
+            yield from self._absorb(samples[start:stop])
+            self._period = float(periods[start])
+
+    def _absorb(self, samples: Samples) -> "list[Event]":
+        if not len(samples):
+            return []
+        if self.report is not None:
+            return self.report.learn(self.model, samples.values, samples.times, samples.nodes)
+        events = self.model.learn_many(samples.values, samples.times, samples.nodes)
+        return events if isinstance(events, list) else []
+
+
+def _new_aligner(recipe: Recipe) -> Aligner | None:
+    return None if recipe.interval is None else Aligner(recipe.interval, recipe.lateness)

@@ -1,0 +1,104 @@
+"""The two kinds of block that every source gives: whole samples, or single readings yet to be aligned."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from streamgl.arrays import Floats, Ints
+from streamgl.connectors.layout import Layout
+from streamgl.errors import InputError
+
+MAX_NODES = 200_000
+# A block holds about this many numbers at most, which bounds memory whatever the size of the input.
+BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    """A wide block: `values` is samples x nodes, NaN where missing; `times` is in seconds since the epoch."""
+
+    nodes: tuple[Hashable, ...]
+    values: Floats
+    times: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> "Samples":
+        return Samples(self.nodes, self.values[rows], None if self.times is None else self.times[rows])
+
+    def to_readings(self) -> "Readings":
+        """The readings that are present, one a row."""
+        if self.times is None:
+            raise InputError("--interval needs a time for each sample; name the column or field with --time")
+        rows, columns = np.nonzero(np.isfinite(self.values))
+        return Readings(self.nodes, columns, self.values[rows, columns], self.times[rows])
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """A long block, in order of arrival: node `nodes[codes[i]]` read `values[i]` at `times[i]`."""
+
+    nodes: tuple[Hashable, ...]
+    codes: Ints
+    values: Floats
+    times: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> "Readings":
+        return Readings(self.nodes, self.codes[rows], self.values[rows], self.times[rows])
+
+
+Block: TypeAlias = Samples | Readings
+
+
+def device_readings(
+    layout: Layout, devices: Sequence[str], codes: Ints, values: Floats, times: Floats
+) -> Readings:
+    """The readings in rows of long format. `values` has a column for each of `layout.values`.
+
+    With several, each device's measurement is a node of its own, named `device.measurement`.
+    """
+    width = len(layout.values)
+    if width == 1:
+        return Readings(tuple(devices), codes, values[:, 0], times)
+    nodes = tuple(f"{device}.{measurement}" for device in devices for measurement in layout.values)
+    return Readings(
+        nodes, (codes[:, None] * width + np.arange(width)).ravel(), values.ravel(), times.repeat(width)
+    )
+
+
+def blank_out(values: Floats, layout: Layout) -> None:
+    """Turn the numbers that stand for a missing reading into NaN, in place."""
+    for marker in layout.missing:
+        with suppress(ValueError):
+            values[values == float(marker.replace(",", "."))] = np.nan
+
+
+class Codebook:
+    """Numbers the nodes of many blocks in order of first appearance."""
+
+    def __init__(self, nodes: tuple[Hashable, ...] = ()) -> None:
+        self.nodes = nodes
+        self._codes = {node: code for code, node in enumerate(nodes)}
+        self._latest: tuple[tuple[Hashable, ...], Ints] = ((), np.empty(0, np.int64))
+
+    def encode(self, nodes: tuple[Hashable, ...]) -> Ints:
+        """The number of each of `nodes`. Past the limit on nodes it refuses, and stays as it was."""
+        if nodes != self._latest[0]:
+            new = [node for node in dict.fromkeys(nodes) if node not in self._codes]
+            if len(self.nodes) + len(new) > MAX_NODES:
+                raise InputError(
+                    f"the input names more than {MAX_NODES:,} nodes, which is the limit; "
+                    f"does --node name the right column? It gave {new[-1]!r}"
+                )
+            if new:
+                self._codes.update((node, code) for code, node in enumerate(new, len(self.nodes)))
+                self.nodes += tuple(new)
+            self._latest = (nodes, np.fromiter(map(self._codes.__getitem__, nodes), np.int64, len(nodes)))
+        return self._latest[1]

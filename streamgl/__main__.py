@@ -1,0 +1,3 @@
+from streamgl.cli import main
+
+main(prog_name="streamgl")

@@ -1,0 +1,138 @@
+"""The options that commands share. Each decorator hands its group to the command as one argument."""
+
+import math
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from functools import wraps
+from typing import Any, TypeAlias
+
+import click
+
+from streamgl.connectors.layout import Layout
+
+Command: TypeAlias = Callable[..., Any]
+
+_SECONDS = {
+    spelling: seconds
+    for seconds, spellings in {
+        1e-6: "us",
+        1e-3: "ms",
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86_400: "d day days",
+        604_800: "w week weeks",
+    }.items()
+    for spelling in spellings.split()
+}
+_TERM = r"(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*"
+
+
+class Span(click.ParamType):  # type: ignore[type-arg]
+    """A number of the given type, or a duration such as 90s or 1h30m."""
+
+    def __init__(self, name: str, number: Callable[[str], float]) -> None:
+        self.name = name
+        self._number = number
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        text = str(value).strip().lower()
+        try:
+            if isinstance(value, str) and re.fullmatch(f"({_TERM})+", text):
+                terms = re.findall(_TERM, text)
+                return timedelta(seconds=sum(float(size) * _SECONDS[unit] for size, unit in terms))
+            if not math.isnan(number := self._number(text)) and number >= 0:
+                return number
+        except (KeyError, ValueError, OverflowError):
+            pass
+        self.fail(f"{value!r} is not a count such as 100, or a duration such as 500ms, 90s, 15m, 6h or 2d.")
+
+
+class Seconds(Span):
+    """A duration, given to the command in seconds. A bare number is seconds."""
+
+    def __init__(self) -> None:
+        super().__init__("duration", float)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        span = super().convert(value, param, ctx)
+        return span.total_seconds() if isinstance(span, timedelta) else span
+
+
+def option_group(
+    argument: str, build: Callable[..., Any], *options: click.Option
+) -> Callable[[Command], Command]:
+    """A decorator that adds `options`, and passes `build(**those given)` to the command as `argument`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gather(*args: Any, **given: Any) -> Any:
+            group = {option.name: given.pop(option.name) for option in options if option.name}
+            built = build(**{name: value for name, value in group.items() if value is not None})
+            return command(*args, **given, **{argument: built})
+
+        gather.__click_params__ = [*getattr(command, "__click_params__", ()), *reversed(options)]  # type: ignore[attr-defined]
+        return gather
+
+    return decorate
+
+
+# `learner`: the arguments of GraphLearner that were given, so that a checkpoint can supply the rest.
+learner_options = option_group(
+    "learner",
+    dict,
+    click.Option(
+        ["--degree"], type=float, metavar="K", help="Mean number of neighbours wanted.  [default: 6]"
+    ),
+    click.Option(
+        ["--half-life"],
+        type=Span("n|duration", float),
+        help="Age at which a sample counts half: 500, 6h, or inf to never forget.  [default: 500]",
+    ),
+    click.Option(["--window"], type=int, metavar="N", help="Weigh the last N samples equally instead."),
+    click.Option(
+        ["--standardize/--no-standardize"], default=None, help="Put each sensor on one scale.  [default: on]"
+    ),
+    click.Option(["--alpha"], type=float, help="With --beta, fix the problem instead of aiming at a degree."),
+    click.Option(["--beta"], type=float, help="The weight of the squared-norm term."),
+    click.Option(["--tol"], type=float, help="Largest relative error of a graph.  [default: 0.001]"),
+)
+
+# `layout`: a Layout.
+layout_options = option_group(
+    "layout",
+    Layout,
+    click.Option(["--time"], metavar="COL", help="The time column or field.  [default: recognised]"),
+    click.Option(
+        ["--time-format"], metavar="FORMAT", help="s, ms, us, ns, or a pattern such as '%d/%m/%Y %H:%M'."
+    ),
+    click.Option(["--node"], metavar="COL", help="Long format: the column or field that names the sensor."),
+    click.Option(
+        ["--value", "values"], metavar="COL", multiple=True, help="Holds readings. May be repeated."
+    ),
+    click.Option(["--ignore"], metavar="COL", multiple=True, help="Leave this out. May be repeated."),
+    click.Option(
+        ["--missing"],
+        metavar="TEXT",
+        multiple=True,
+        help="Marks a missing reading, as -9999. May be repeated.",
+    ),
+)
+
+# `timing`: `interval` and `lateness` in seconds, where given, as Recipe takes them.
+timing_options = option_group(
+    "timing",
+    dict,
+    click.Option(
+        ["--interval"], type=Seconds(), help="Gather readings into one sample for each interval: 1h."
+    ),
+    click.Option(
+        ["--lateness"],
+        type=Seconds(),
+        help="How long an interval waits after its end.  [default: one interval]",
+    ),
+)
+
+# The type of an --every option: an int or a timedelta, as Recipe takes it.
+EVERY = Span("n|duration", int)
