@@ -1,0 +1,72 @@
+"""Checkpoints in a shared folder, fenced so that only the latest owner's count.
+
+Each owner takes the next epoch by creating `N.claim`, which only one can do, and then writes `N.checkpoint`
+and no other. The highest epoch's checkpoint is the state. So a stale owner, however long it was frozen, has
+no way to overwrite newer state, and there is no lock for a dead one to hold.
+"""
+
+import re
+from pathlib import Path
+
+from streamgl import checkpoint
+from streamgl.errors import StreamglError
+
+_NAME = re.compile(r"\.?(\d+)\.(claim|checkpoint).*")  # drafts left by a crash too
+
+
+class SupersededError(StreamglError):
+    """Another worker has taken over this state."""
+
+
+class Store:
+    """One owner's turn at the state in `folder`: `load`, then `claim`, then `save` any number of times."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        self.epoch = self._latest_epoch() + 1
+
+    def load(self) -> checkpoint.State | None:
+        """The newest state, or None. Its owner is not disturbed."""
+        while (path := newest_checkpoint(self.folder)) is not None:
+            try:
+                return checkpoint.load(path)
+            except FileNotFoundError:  # a newer one has just replaced it
+                if path.is_symlink():
+                    raise
+        return None
+
+    def claim(self) -> None:
+        """Become the owner, unless someone else has since this store was opened."""
+        try:
+            (self.folder / f"{self.epoch}.claim").touch(exist_ok=False)
+        except FileExistsError:
+            raise self._superseded() from None
+
+    def save(self, state: checkpoint.State) -> None:
+        self.check_ownership()
+        try:
+            checkpoint.save(self.folder / f"{self.epoch}.checkpoint", state)
+        finally:  # a new owner may have removed the draft
+            self.check_ownership()
+        for epoch, path in self._files():
+            if epoch < self.epoch:
+                path.unlink(missing_ok=True)
+
+    def check_ownership(self) -> None:
+        if self._latest_epoch() > self.epoch:
+            raise self._superseded()
+
+    def _latest_epoch(self) -> int:
+        return max((epoch for epoch, _ in self._files()), default=0)
+
+    def _files(self) -> list[tuple[int, Path]]:
+        return [(int(name[1]), path) for path in self.folder.iterdir() if (name := _NAME.fullmatch(path.name))]
+
+    def _superseded(self) -> SupersededError:
+        return SupersededError(f"another worker has taken over the state in {self.folder}")
+
+
+def newest_checkpoint(folder: Path) -> Path | None:
+    numbered = (path for path in folder.glob("*.checkpoint") if path.stem.isdecimal())
+    return max(numbered, key=lambda path: int(path.stem), default=None)
