@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def relative_error(weights: Graph | Floats, optimum: Graph | Floats) -> float:
         pairs = np.concatenate([_pairs(weights, nodes), _pairs(optimum, nodes)])
         exact = optimum.edge_arrays[2]
         signed = np.concatenate([weights.edge_arrays[2], -exact])
-        difference = np.bincount(np.unique(pairs, return_inverse=True)[1], signed)
+        difference: Any = np.bincount(np.unique(pairs, return_inverse=True)[1], signed)
     else:
         found, exact = (pair_weights(w) if isinstance(w, Graph) else w for w in (weights, optimum))
         require(found.shape == exact.shape, f"there are {len(found)} weights to compare with {len(exact)}")
@@ -94,4 +94,5 @@ def _pairs(graph: Graph, nodes: tuple[Hashable, ...]) -> Ints:
     """A number for each edge, the same for that pair of `nodes` in any graph."""
     position = locate(nodes, graph.nodes)
     sources, targets = (position[ends] for ends in graph.edge_arrays[:2])
-    return np.minimum(sources, targets) * len(nodes) + np.maximum(sources, targets)
+    pairs: Ints = np.minimum(sources, targets) * len(nodes) + np.maximum(sources, targets)
+    return pairs

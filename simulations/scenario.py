@@ -176,7 +176,7 @@ class Scenario:
         field = SmoothField(replace(self.network, present=np.ones(len(self.nodes), bool)).graph)
         rng = self._rng(_SCALES)
         variance = sum((field.draw(16, rng) ** 2).mean(axis=0) for _ in range(16)) / 16
-        return np.sqrt(variance + self.noise)
+        return np.asarray(np.sqrt(variance + self.noise))
 
 
 def _before_joining(network: Network, changes: tuple[Change, ...]) -> Network:
