@@ -19,7 +19,7 @@ _INDEX_NAME = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Columns are given by name, or by number from 1; fields by name, or by a dotted path.
+    """Columns are given by name, or by number from 0; fields by name, or by a dotted path.
 
     With `node` and `values` the input is long: one device a row. Otherwise each row is a whole sample, and
     `values`, if given, picks its nodes. What is None is worked out from the input.
@@ -29,12 +29,27 @@ class Layout:
     node: str | None = None
     values: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    time_format: str | None = None  # s, ms, us, ns, or a strptime pattern
+    time_format: str | None = None  # s, ms, us, ns, excel, or a strptime pattern
     missing: tuple[str, ...] = ()  # further spellings of a missing reading, such as -9999
 
     def __post_init__(self) -> None:
         if self.node is not None and not self.values:
             raise InputError("--node needs --value, to name the column or field that holds the readings")
+
+    def ignores(self, path: str) -> bool:
+        """Whether the field at this dotted path, or an object around it, is left out."""
+        return any(path == ignored or path.startswith(f"{ignored}.") for ignored in self.ignore)
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """How a text file is written. What is None is worked out; a space as `separator` means any blanks."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int = 0
+    encoding: str = "utf-8-sig"
 
 
 def names_time(name: str) -> bool:

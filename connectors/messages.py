@@ -5,12 +5,14 @@ import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from numbers import Real
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import orjson
 
+from streamgl.connectors.cells import BLANKS
 from streamgl.connectors.layout import MAX_LINE_BYTES, Layout, names_index, names_time
 from streamgl.connectors.samples import (
     BLOCK_CELLS,
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
     from streamgl.monitor.events import Event
 
 MAX_DEPTH = 16
-_BLANKS = {"", "-", "na", "n/a", "null", "none"}
 _ZERO, _ONE = struct.pack("d", 0), struct.pack("d", 1)
 
 
@@ -60,23 +61,26 @@ class Decoder:
     def __init__(self, layout: Layout, max_bytes: int = MAX_LINE_BYTES) -> None:
         self.layout = layout
         self._max_bytes = max_bytes
-        self._nested = any("." in path for path in (layout.time or "", *layout.values))
+        self._nested = any("." in str(path) for path in (layout.time or "", *layout.values))
         self._keys: list[str] | None = None
         self._plan: _Plan
 
     def decode(
-        self, messages: Sequence[bytes | None], default_times: Sequence[float] | None = None
+        self, messages: Sequence[bytes | dict[Any, Any] | None], default_times: Sequence[float] | None = None
     ) -> tuple[list[Block], list[Reject]]:
         """The blocks that `messages` hold, in order, and the messages that were of no use.
 
-        A message with no time of its own takes that of `default_times`, in seconds since the epoch.
+        A message may also be a dict. One with no time of its own takes that of `default_times`, in seconds since the epoch.
         """
         rows, rejects = [], []
         read = self._read_sample if self.layout.node is None else self._read_device
         for position, message in enumerate(messages):
             try:
                 rows.append(
-                    read(self.parse(message), None if default_times is None else default_times[position])
+                    read(
+                        message if isinstance(message, dict) else self.parse(message),
+                        None if default_times is None else default_times[position],
+                    )
                 )
             except (ValueError, OverflowError) as error:
                 rejects.append(Reject(position, str(error)))
@@ -154,12 +158,12 @@ class Decoder:
         return time
 
     def _number(self, value: Any, name: str) -> float:
-        if type(value) is float or type(value) is int:
+        if type(value) is float or (isinstance(value, Real) and type(value) is not bool):
             return float(value)
         if value is None or value in self.layout.missing:
             return math.nan
         try:
-            return math.nan if value.strip().lower() in _BLANKS else float(value)
+            return math.nan if value.strip() in BLANKS else float(value)
         except (AttributeError, ValueError):
             raise ValueError(
                 f"{value!r:.60} in the field {name!r:.60} is not a number; see --ignore"
@@ -175,7 +179,7 @@ def flatten(fields: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[st
         if type(value) is dict:
             flat.update(flatten(value, f"{prefix}{key}.", depth + 1))
         else:
-            flat[prefix + key] = value
+            flat[prefix + key if prefix else key] = value
     return flat
 
 
@@ -201,15 +205,18 @@ def encode(result: "Graph | Event", **extra: Any) -> bytes:
 def _make_plan(layout: Layout, keys: list[str]) -> _Plan:
     if len(keys) > MAX_NODES:
         raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
-    below_ignored = tuple(f"{path}." for path in layout.ignore)
-    keys = [key for key in keys if key not in layout.ignore and not key.startswith(below_ignored)]
-    time = layout.time or next((key for key in keys if names_time(key) and key not in layout.values), None)
+    keys = [key for key in keys if not layout.ignores(str(key))]
+    time = layout.time or next(
+        (key for key in keys if names_time(str(key)) and key not in layout.values), None
+    )
     if layout.node is not None:
         values = layout.values
     elif layout.values:
         values = tuple(key for key in keys if key in layout.values)
     else:
-        values = tuple(key for key in keys if key != time and not names_time(key) and not names_index(key))
+        values = tuple(
+            key for key in keys if key != time and not names_time(str(key)) and not names_index(str(key))
+        )
     pick = itemgetter(*values) if len(values) > 1 else lambda fields: [fields[name] for name in values]
     return _Plan(time, values, pick, struct.Struct(f"{len(values)}d").pack)
 

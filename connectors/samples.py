@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamgl.arrays import Floats, Ints
+from streamgl.arrays import Flags, Floats, Ints
 from streamgl.connectors.layout import Layout
 from streamgl.errors import InputError
 
@@ -50,7 +50,7 @@ class Readings:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> "Readings":
+    def __getitem__(self, rows: slice | Flags) -> "Readings":
         return Readings(self.nodes, self.codes[rows], self.values[rows], self.times[rows])
 
 
@@ -71,6 +71,11 @@ def device_readings(
     return Readings(
         nodes, (codes[:, None] * width + np.arange(width)).ravel(), values.ravel(), times.repeat(width)
     )
+
+
+def check_width(place: str, n_columns: int) -> None:
+    if n_columns > MAX_NODES:
+        raise InputError(f"{place} has {n_columns:,} columns; the limit is {MAX_NODES:,}")
 
 
 def blank_out(values: Floats, layout: Layout) -> None:

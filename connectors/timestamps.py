@@ -1,26 +1,39 @@
 """Times as they are written, turned into seconds since the epoch. A time with no zone is UTC."""
 
 import math
+import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 
 from streamgl.arrays import Floats
 
-UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# How many of each unit make a second, and the epoch in that unit. Spreadsheets count days from 1899.
+UNITS = {"s": (1.0, 0), "ms": (1e3, 0), "us": (1e6, 0), "ns": (1e9, 0), "excel": (1 / 86_400, 25_569)}
 # Numbers that spell a date. Read as epoch milliseconds, they would fall in 1976 or after 2570.
 _COMPACT = {"%Y%m%d%H%M%S": (1.9e13, 2.2e13), "%Y%m%d%H%M": (1.9e11, 2.2e11)}
 # The least number read in each unit: each is a day in 1973, and would be past the year 5000 in the next.
 _LEAST = {"ns": 1e17, "us": 1e14, "ms": 1e11}
 
+_DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d.%m.%y"),
+    *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+)
+_DATE_LIKE = re.compile(r"\w+[-/. ]\w+[-/., ]+\d\d|\d{8}T\d|\d{4}-\d\d$")
+_CLOCK = re.compile(r"(?:^|,? +|T)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?$", re.IGNORECASE)
+
 
 def parse_time(value: object, time_format: str | None = None) -> float:
     """`value` in seconds since the epoch, or NaN if it is not a time.
 
-    Without a format, text is ISO 8601, and the size of a number tells its unit.
+    Without a format, text is ISO 8601, and the size of a number tells its unit. A pattern for the date alone
+    also takes a time of day after it.
 
-    >>> parse_time("1970-01-02T00:00Z"), parse_time(1_700_000_000_500), parse_time("19700102000000")
-    (86400.0, 1700000000.5, 86400.0)
+    >>> parse_time("1970-01-02T00:00Z"), parse_time(1_700_000_000_500), parse_time("2/1/1970 0:01", "%d/%m/%Y")
+    (86400.0, 1700000000.5, 86460.0)
     """
     if isinstance(value, datetime):
         return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
@@ -28,13 +41,16 @@ def parse_time(value: object, time_format: str | None = None) -> float:
         return math.nan
     try:
         if time_format is not None and time_format not in UNITS:
-            text = value.strip() if isinstance(value, str) else f"{value:.0f}"
-            return parse_time(datetime.strptime(text, time_format))
-        if isinstance(value, str) and (":" in value or value.count("-") > 1):
+            return _from_pattern(value.strip() if isinstance(value, str) else f"{value:.0f}", time_format)
+        if isinstance(value, str) and (":" in value or "T" in value or value.count("-") > 1):
             return parse_time(datetime.fromisoformat(value.strip().upper().replace(" UTC", "Z")))
-        return _from_number(float(value), time_format)
+        number = float(value.replace(",", ".") if isinstance(value, str) else value)
     except (ValueError, OverflowError):
         return math.nan
+    spelling = time_format or _spelling(number)
+    if spelling not in UNITS:
+        return parse_time(number, spelling)
+    return float(_in_seconds(number, spelling)) if math.isfinite(number) else math.nan
 
 
 def parse_numbers(numbers: Floats, time_format: str | None = None) -> Floats:
@@ -42,9 +58,45 @@ def parse_numbers(numbers: Floats, time_format: str | None = None) -> Floats:
     low, high = float(numbers.min(initial=math.inf)), float(numbers.max(initial=-math.inf))
     spelling = time_format or _spelling(low)
     if spelling in UNITS and (time_format or spelling == _spelling(high)) and math.isfinite(low + high):
-        return numbers / UNITS[spelling]
+        return np.asarray(_in_seconds(numbers, spelling))
     distinct, position = np.unique(numbers, return_inverse=True)
     return np.array([parse_time(number, time_format) for number in distinct.tolist()], float)[position]
+
+
+def time_of_day(text: str) -> float:
+    """The seconds since midnight in text such as 13:05 or 1:05:30 PM, or NaN."""
+    if (clock := _CLOCK.match(text.strip())) is None:
+        return math.nan
+    hours = int(clock[1]) if clock[4] is None else int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM")
+    return 3600 * hours + 60 * int(clock[2]) + float((clock[3] or "0").replace(",", "."))
+
+
+def looks_like_date(text: str) -> bool:
+    """Whether `text` is a date in some spelling that needs no pattern from the user."""
+    return bool(_DATE_LIKE.match(text)) and bool(possible_formats([text]))
+
+
+def possible_formats(cells: Sequence[str]) -> list[str | None]:
+    """The formats that read the most of `cells`, if that is over half. None is the one that needs no format."""
+    cells = list(dict.fromkeys(filter(None, cells)))
+    if not cells:
+        return []
+    candidates: Sequence[str | None] = _DATES
+    if all(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d([0-2]\d)?", cell) for cell in cells):
+        candidates = ["%Y%m%d%H" if len(cells[0]) == 10 else "%Y%m%d"]
+    elif all(re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", cell) for cell in cells):
+        return ["excel", "s"]
+    elif 2 * _count_read(cells[:20], None) > len(cells[:20]):
+        return [None]
+    counts = {
+        pattern: _count_read(cells, pattern) for pattern in candidates if _count_read(cells[:3], pattern)
+    }
+    most = max(counts.values(), default=0)
+    return [pattern for pattern, count in counts.items() if count == most and 2 * most > len(cells)]
+
+
+def _count_read(cells: Sequence[str], time_format: str | None) -> int:
+    return sum(not math.isnan(parse_time(cell, time_format)) for cell in cells)
 
 
 def _spelling(number: float) -> str:
@@ -56,8 +108,18 @@ def _spelling(number: float) -> str:
     return next((unit for unit, least in _LEAST.items() if number >= least), "s")
 
 
-def _from_number(number: float, unit: str | None) -> float:
-    if not math.isfinite(number):
-        return math.nan
-    spelling = unit or _spelling(number)
-    return number / UNITS[spelling] if spelling in UNITS else parse_time(number, spelling)
+def _in_seconds(number: Floats | float, unit: str) -> Floats | float:
+    per_second, epoch = UNITS[unit]
+    seconds = (number - epoch) / per_second
+    return np.round(seconds) if unit == "excel" else seconds  # fractions of a day are saved rounded
+
+
+def _from_pattern(text: str, pattern: str) -> float:
+    if "%H" not in pattern and "%I" not in pattern and (clock := _CLOCK.search(text)):
+        return _strptime(text[: clock.start()], pattern) + time_of_day(clock[0].lstrip(", Tt"))
+    return _strptime(text, pattern)
+
+
+@lru_cache(maxsize=4096)
+def _strptime(text: str, pattern: str) -> float:
+    return parse_time(datetime.strptime(text, pattern))

@@ -61,14 +61,17 @@ class Seconds(Span):
 
 
 def option_group(
-    argument: str, build: Callable[..., Any], *options: click.Option
+    argument: str, build: Callable[..., Any], *options: click.Parameter, absorbs: tuple[str, ...] = ()
 ) -> Callable[[Command], Command]:
-    """A decorator that adds `options`, and passes `build(**those given)` to the command as `argument`."""
+    """A decorator that adds `options`, and passes `build(**those given)` to the command as `argument`.
+
+    `absorbs` names the arguments of other groups that go to `build` instead of to the command.
+    """
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gather(*args: Any, **given: Any) -> Any:
-            group = {option.name: given.pop(option.name) for option in options if option.name}
+            group = {name: given.pop(name) for name in (*(str(option.name) for option in options), *absorbs)}
             built = build(**{name: value for name, value in group.items() if value is not None})
             return command(*args, **given, **{argument: built})
 
@@ -105,7 +108,7 @@ layout_options = option_group(
     Layout,
     click.Option(["--time"], metavar="COL", help="The time column or field.  [default: recognised]"),
     click.Option(
-        ["--time-format"], metavar="FORMAT", help="s, ms, us, ns, or a pattern such as '%d/%m/%Y %H:%M'."
+        ["--time-format"], metavar="FORMAT", help="s, ms, us, ns, excel, or a pattern such as %d/%m/%Y."
     ),
     click.Option(["--node"], metavar="COL", help="Long format: the column or field that names the sensor."),
     click.Option(

@@ -1,0 +1,129 @@
+"""CSV and its relatives, parsed by Arrow a chunk of lines at a time."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from streamgl.connectors.columns import Head, Roles
+from streamgl.connectors.files.chunks import Lines
+from streamgl.connectors.files.dialect import Sheet, decimal_mark, squeeze, survey
+from streamgl.connectors.layout import Dialect, Layout
+from streamgl.connectors.notes import Notes, quote
+from streamgl.connectors.samples import Block
+from streamgl.connectors.tables import Converter
+
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "blanks"}
+
+
+def read_delimited(
+    place: str, head: str, rest: Lines, layout: Layout, dialect: Dialect, notes: Notes, needs_time: bool
+) -> Iterator[Block | None]:
+    """The blocks in the text that starts with `head`."""
+    while (sheet := survey(place, head, dialect)) is None:
+        more = next(rest, "")
+        if more == "":
+            return
+        head += more or ""
+        yield None
+    roles = Head(place, sheet.names, list(zip(*sheet.rows, strict=True))).assign(layout, notes, needs_time)
+    decimal = dialect.decimal or decimal_mark(place, sheet, roles.values)
+    notes.tell(place, _describe(sheet, decimal))
+    parser = _Parser(place, sheet, roles, decimal, Converter(place, roles, layout, notes, decimal), notes)
+    for text in _whole_rows(chain([head.split("\n", sheet.first_line - 1)[-1]], rest)):
+        yield parser.parse(text) if text else None
+    parser.converter.finish()
+
+
+def _describe(sheet: Sheet, decimal: str) -> str:
+    facts = [f"separated by {_SEPARATORS.get(sheet.separator, quote(sheet.separator))}"]
+    if decimal == ",":
+        facts.append("decimal commas")
+    if sheet.header_line is None:
+        facts.append("no header, so the columns are numbered from 0 (else give --header)")
+    elif all(name.isdecimal() for name in sheet.names):
+        facts.append(f"numeric ids as the header, on line {sheet.header_line} (else give --no-header)")
+    elif sheet.header_line > 1:
+        facts.append(f"header on line {sheet.header_line} (else see --skip-rows)")
+    if sheet.first_line > (sheet.header_line or 0) + 1:
+        facts.append(f"data from line {sheet.first_line}")
+    return ", ".join(facts)
+
+
+def _whole_rows(lines: Lines) -> Lines:
+    """Move a row that a chunk ends within, inside quotes, to the next chunk. A stray quote delays it once."""
+    carried = ""
+    for text in lines:
+        if text is not None:
+            end = len(text)
+            if '"' in text and (carried.count('"') + text.count('"')) % 2:
+                end = text.rfind("\n", 0, text.rfind('"')) + 1
+            text, carried = carried + text[:end], text[end:]
+        yield text
+    yield carried
+
+
+class _Parser:
+    def __init__(
+        self, place: str, sheet: Sheet, roles: Roles, decimal: str, converter: Converter, notes: Notes
+    ):
+        self.converter = converter
+        self._place, self._roles, self._decimal, self._notes = place, roles, decimal, notes
+        self._separator = sheet.separator
+        self._line = sheet.first_line
+        self._keys = [str(column) for column in range(len(sheet.names))]
+        self._wanted = sorted({*roles.values, *roles.labels})
+        self._ragged: list[Any] = []
+
+    def parse(self, text: str) -> Block:
+        data = pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
+        try:
+            table = self._read(data, as_text={*self._roles.labels, *self.converter.wordy})
+        except pa.ArrowInvalid:  # some cell is not a plain number
+            table = self._read(data, as_text=set(self._wanted))
+        for row in self._ragged:
+            if row.text.strip(f' \t"{self._separator}'):
+                example = f"a row of {row.actual_columns}, not {len(self._keys)}, cells: {quote(row.text)}"
+                place = f"{self._place}, line {self._line + row.number - 1:,}"
+                self._notes.skip(
+                    "rows with too few or too many cells", 1 + row.text.count("\n"), place, example
+                )
+        arrays = (
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        )
+        block = self.converter.convert(dict(zip(self._wanted, arrays, strict=True)), self._locate)
+        self._line += text.count("\n")
+        return block
+
+    def _read(self, data: Any, as_text: set[int]) -> Any:
+        self._ragged = []
+        text, number = pa.string(), pa.float64()
+        types = {self._keys[column]: text if column in as_text else number for column in self._wanted}
+        return pyarrow.csv.read_csv(
+            data,
+            pyarrow.csv.ReadOptions(column_names=self._keys, use_threads=False, block_size=data.size + 1),
+            pyarrow.csv.ParseOptions(
+                self._separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,  # so that rows can be matched with lines
+                invalid_row_handler=self._set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=types,
+                include_columns=list(types),
+                null_values=list(self.converter.markers),
+                decimal_point=self._decimal,
+            ),
+        )
+
+    def _set_aside(self, row: Any) -> str:
+        self._ragged.append(row)
+        return "skip"
+
+    def _locate(self, row: int) -> str:
+        for ragged in self._ragged:
+            row += ragged.number - 1 <= row
+        return f"line {self._line + row:,}"

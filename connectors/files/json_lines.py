@@ -1,0 +1,47 @@
+"""JSON Lines, through the decoder that Kafka messages go through."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+from streamgl.connectors.columns import Head
+from streamgl.connectors.files.chunks import Lines
+from streamgl.connectors.layout import Layout
+from streamgl.connectors.messages import Decoder, flatten
+from streamgl.connectors.notes import Notes
+from streamgl.connectors.records import refine
+from streamgl.connectors.samples import Block
+from streamgl.errors import InputError
+
+
+def read_json_lines(
+    place: str, head: str, rest: Lines, layout: Layout, notes: Notes, needs_time: bool
+) -> Iterator[Block | None]:
+    """The blocks in the text that starts with `head`. Lines that are of no use are counted and skipped."""
+    decoder = Decoder(layout)
+    records = []
+    for line in head.split("\n", Head.rows_for(1))[:-1]:
+        with suppress(ValueError):
+            records.append(flatten(decoder.parse(line.encode())))
+        if records and len(records) >= Head.rows_for(len(records[0])):
+            break
+    if not records:
+        raise InputError(
+            f"{place} looks like JSON, but not like JSON Lines, which has one object on each line"
+        )
+    decoder = Decoder(refine(layout, place, records, notes, needs_time))
+
+    first_line = 1
+    for text in chain([head], rest):
+        if text is None:
+            yield None
+            continue
+        lines = text.encode().split(b"\n")[:-1]
+        blocks, rejects = decoder.decode(lines)
+        for position, reason in rejects:
+            if lines[position].strip():
+                notes.skip(
+                    "unusable lines", 1, f"{place}, line {first_line + position:,}", f"a line: {reason}"
+                )
+        yield from blocks
+        first_line += len(lines)

@@ -1,0 +1,45 @@
+"""What a reader understood, and what it had to skip."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+_LOG = logging.getLogger("streamgl")
+_MOST_REMARKS = 100
+
+
+class Notes:
+    """Passes each remark to `say` once, and counts what is skipped, showing the first of a kind to `warn`."""
+
+    def __init__(
+        self, say: Callable[[str], None] = _LOG.info, warn: Callable[[str], None] = _LOG.warning
+    ) -> None:
+        self.skipped: Counter[str] = Counter()
+        self._say, self._warn = say, warn
+        self._said: set[str] = set()
+
+    def tell(self, place: str, remark: str) -> None:
+        """Make a remark, unless it has been made already about any place."""
+        if remark not in self._said and len(self._said) < _MOST_REMARKS:
+            self._said.add(remark)
+            self._say(f"{place}: {remark}")
+
+    def skip(self, kind: str, count: int, place: str, example: str) -> None:
+        """Count skipped things of one `kind`, in the plural, and show the first."""
+        if kind not in self._said:
+            self._said.add(kind)
+            self._warn(f"{place}: skipped {example}")
+        self.skipped[kind] += count
+
+
+def quote(text: object) -> str:
+    """A user's text, short enough for a message."""
+    shown = repr(text)
+    return shown if len(shown) <= 60 else f"{shown[:56]}...{shown[-1]}"
+
+
+def listing(names: Iterable[object], most: int = 6) -> str:
+    """The first few of `names`."""
+    shown = [quote(name) for name in islice(names, most + 1)]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))

@@ -1,0 +1,80 @@
+"""Dicts become blocks: the rows of JSON Lines, and of river's streams and datasets."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from streamgl.connectors.cells import BLANKS, is_number
+from streamgl.connectors.columns import Head
+from streamgl.connectors.layout import Layout
+from streamgl.connectors.messages import Decoder, flatten
+from streamgl.connectors.notes import Notes, listing
+from streamgl.connectors.samples import Block, check_width
+from streamgl.errors import InputError
+
+_BATCH = 1000
+
+
+def read_stream(
+    stream: Iterable[Any], layout: Layout | None = None, notes: Notes | None = None
+) -> Iterator[Block]:
+    """The blocks in a river stream or dataset of `(x, y)` pairs, or in any iterable of dicts.
+
+    Numbers may be text, as `river.stream.iter_csv` gives them. The target `y` is not used. A row that cannot
+    be read raises InputError, after the rows before it have been given.
+    """
+    layout, notes = layout or Layout(), notes or Notes()
+    rows = (dict(item if isinstance(item, Mapping) else item[0]) for item in stream)
+    decoder, done = None, 0
+    while batch := list(islice(rows, _BATCH)):
+        decoder = decoder or Decoder(refine(layout, "the stream", batch, notes, layout.node is not None))
+        blocks, rejects = decoder.decode(batch)
+        if rejects:
+            yield from decoder.decode(batch[: rejects[0].position])[0]
+            raise InputError(f"the stream, row {done + rejects[0].position + 1:,}: {rejects[0].reason}")
+        yield from blocks
+        done += len(batch)
+
+
+def refine(
+    layout: Layout, place: str, records: Sequence[dict[Any, Any]], notes: Notes, needs_time: bool
+) -> Layout:
+    """`layout` with what the first `records` show: the time field, its format, and the fields to leave out."""
+    flat = [flatten(record) for record in records]
+    keys = list(dict.fromkeys(key for record in flat for key in record))
+    keys += [name for name in layout.values if name not in keys and len(layout.values) > 1]  # may come later
+    check_width(place, len(keys))
+    flat = flat[: Head.rows_for(len(keys))]
+    cells = [
+        ["" if (cell := record.get(key)) is None else str(cell).strip() for record in flat] for key in keys
+    ]
+    # Records need not all have the same fields, so one to ignore may be absent, and a number is no position.
+    ignored = [str(key) for key in keys if layout.ignores(str(key))]
+    head = Head(place, list(map(str, keys)), cells)
+    roles = head.assign(replace(layout, ignore=tuple(ignored)), notes, needs_time)
+
+    values = set(roles.values)
+    if not layout.values:
+        words = [c for c in roles.values if _all_words(cells[c], layout)]
+        if words:
+            notes.tell(
+                place, f"left out {listing(keys[c] for c in words)} as text; --missing marks a word as a gap"
+            )
+        values -= set(words)
+        roles = replace(roles, values=sorted(values))
+    notes.tell(place, roles.describe())
+    used = values | {roles.node, roles.time}
+    return replace(
+        layout,
+        time=None if roles.time is None else keys[roles.time],
+        time_format=roles.time_format,
+        node=None if roles.node is None else keys[roles.node],
+        values=tuple(keys[column] for column in roles.values) if layout.values else (),
+        ignore=(*layout.ignore, *(str(key) for column, key in enumerate(keys) if column not in used)),
+    )
+
+
+def _all_words(cells: list[str], layout: Layout) -> bool:
+    filled = [cell for cell in cells if cell not in BLANKS and cell not in layout.missing]
+    return bool(filled) and not any(map(is_number, filled))

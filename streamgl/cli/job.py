@@ -1,0 +1,100 @@
+"""The options of the commands that read files, `track` and `monitor`."""
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamgl.cli.options import EVERY, Command, layout_options, option_group, timing_options
+from streamgl.connectors.layout import Dialect, Layout
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to read, and where the results go."""
+
+    files: tuple[str, ...]
+    layout: Layout
+    dialect: Dialect
+    timing: Mapping[str, float]
+    every: int | timedelta | None = None
+    state: Path | None = None
+    report: Path | None = None
+    positions: Path | None = None
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        if self.positions is not None and self.report is None:
+            raise click.UsageError("--positions places the nodes of a report, so it needs --report.")
+        inputs = [Path(path).resolve() for path in (*self.files, self.state, self.positions) if path]
+        if self.report is not None and self.report.resolve() in inputs:
+            raise click.UsageError(f"--report would overwrite {self.report}, which this run reads.")
+
+    def run(
+        self,
+        learner: Mapping[str, Any],
+        monitor: Mapping[str, Any] | None = None,
+        silence: float | None = None,
+    ) -> None:
+        """Learn from the files, and print the results. `learner` and `monitor` are the arguments given."""
+        from streamgl.cli.run import Run
+
+        Run(self, learner, monitor, silence).finish()
+
+
+def _separator(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
+    separator = text and _NAMED_SEPARATORS.get(text.lower(), text)
+    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        raise click.BadParameter("give one character, or tab or space.")
+    return separator
+
+
+def _encoding(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not the name of a text encoding.") from None
+    return None if name is None or codecs.lookup(name).name == "utf-8" else name
+
+
+_dialect_options = option_group(
+    "dialect",
+    Dialect,
+    click.Option(
+        ["--separator"], metavar="CHAR", callback=_separator, help="Between cells.  [default: recognised]"
+    ),
+    click.Option(
+        ["--decimal"], type=click.Choice([".", ","]), help="The decimal mark.  [default: recognised]"
+    ),
+    click.Option(["--header/--no-header"], default=None, help="Whether a row names the columns."),
+    click.Option(["--skip-rows"], type=click.IntRange(0), metavar="N", help="Pass over the first N lines."),
+    click.Option(["--encoding"], metavar="NAME", callback=_encoding, help="Of text files.  [default: utf-8]"),
+)
+
+_run_options = option_group(
+    "job",
+    Job,
+    click.Argument(
+        ["files"], nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+    ),
+    click.Option(
+        ["--every"], type=EVERY, help="Print a graph as JSON Lines this often: 100, or 1h of event time."
+    ),
+    click.Option(["--state"], type=_FILE, help="Resume from this checkpoint, and keep it current."),
+    click.Option(["--report"], type=_FILE, help="Write an HTML report here."),
+    click.Option(["--positions"], type=_FILE, help="Coordinates of the nodes for the report, as CSV."),
+    click.Option(["--quiet", "-q"], is_flag=True, help="Say nothing but warnings and errors."),
+    absorbs=("layout", "dialect", "timing"),
+)
+
+
+def job_options(command: Command) -> Command:
+    """Add the files and the options for reading them, and pass them to the command as `job`."""
+    return layout_options(timing_options(_dialect_options(_run_options(command))))

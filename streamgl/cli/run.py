@@ -1,0 +1,235 @@
+"""The loop behind `track` and `monitor`: read a block, learn it, print what comes out, keep the checkpoint."""
+
+import csv
+import io
+import signal
+import sys
+import threading
+import time
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from streamgl import checkpoint
+from streamgl.cli.console import Progress, say
+from streamgl.cli.job import Job
+from streamgl.connectors.bookmark import Bookmark
+from streamgl.connectors.cells import is_number
+from streamgl.connectors.files import FileSource
+from streamgl.connectors.messages import encode
+from streamgl.connectors.notes import Notes
+from streamgl.connectors.pipeline import Pipeline, Recipe, Result
+from streamgl.connectors.samples import Block
+from streamgl.errors import CheckpointError, InputError, StreamglError
+from streamgl.graph import Graph
+
+_SAVE_SECONDS = 1.0
+_SAVE_SHARE = 0.05  # of the time, at most, for a checkpoint that is slow to write
+
+
+class Run:
+    """One run of a job. Signals and failed output take effect between blocks, where the state is whole."""
+
+    def __init__(
+        self, job: Job, learner: Mapping[str, Any], monitor: Mapping[str, Any] | None, silence: float | None
+    ) -> None:
+        self._job = job
+        self._say = (lambda _: None) if job.quiet else say
+        self._prints_as_it_goes = monitor is not None or job.every is not None
+        self._resume(Recipe(learner, monitor, every=job.every, **job.timing))
+        aligner = self._pipeline.aligner
+        if job.layout.node is not None and aligner is None:
+            raise InputError("long format needs --interval, the length of time that one sample covers, as 1h")
+        self._source = FileSource(
+            job.files,
+            job.layout,
+            job.dialect,
+            Notes(self._say, warn=say),
+            interval=aligner and aligner.interval,
+            lateness=job.timing.get("lateness"),
+            sort=None if self._prints_as_it_goes or job.state else True,
+            needs_time=any(
+                isinstance(span, timedelta) for span in (job.every, self._pipeline.learner.half_life)
+            ),
+        )
+        self._watch = None
+        if monitor is not None and self._source.is_live:
+            from streamgl.monitor.events import SilenceWatch
+
+            self._watch = SilenceWatch(silence)
+        if job.report is not None:
+            from streamgl.report import Report, read_positions
+
+            title = job.files[0] if job.files[0] != "-" else "standard input"
+            positions = None if job.positions is None else read_positions(job.positions)
+            self._pipeline.report = Report(
+                job.report, title=click.format_filename(title, True), positions=positions
+            )
+        self._signal: int | None = None
+        self._output_error: OSError | None = None
+        self._unsaved = False
+        self._save_at = time.monotonic() + _SAVE_SECONDS
+
+    def finish(self) -> None:
+        """Run to the end of the input, or until stopped."""
+        with ExitStack() as stack:
+            stack.enter_context(closing(self._source))
+            stack.enter_context(self._catching_signals())
+            stack.callback(self._save_report)
+            try:
+                ended = self._learn_all()
+            except (StreamglError, OSError):
+                self._save()
+                raise
+            self._save()  # before the open intervals are closed, since the next run may add to them
+            if ended:
+                self._print(self._pipeline.flush())
+                self._conclude()
+        if self._output_error is not None:
+            raise self._output_error
+        if self._signal is not None:
+            say(f"Stopped by {signal.Signals(self._signal).name} after {self._n_samples:,} samples")
+            raise click.exceptions.Exit(128 + self._signal)
+
+    @property
+    def _n_samples(self) -> int:
+        return self._pipeline.model.n_samples
+
+    def _resume(self, recipe: Recipe) -> None:
+        path = self._job.state
+        if path is not None and not path.resolve().parent.is_dir():
+            raise CheckpointError(f"the folder for the checkpoint {path} does not exist")
+        state = checkpoint.load(path) if path is not None and path.exists() else None
+        try:
+            self._pipeline = Pipeline.start(recipe, state)
+        except CheckpointError as error:
+            raise CheckpointError(f"{path}: {error}") from None
+        self._bookmark = Bookmark(**(state or {}).get("bookmark", {}))
+        aligner = self._pipeline.aligner
+        self._dropped_before = (aligner.n_late, aligner.n_absurd) if aligner else (0, 0)
+        if state is not None:
+            self._say(f"{path}: resuming after {self._n_samples:,} samples")
+
+    def _learn_all(self) -> bool:
+        """Whether the input ended, which a pipe also does on a signal."""
+        source = self._source
+        if source.is_live:
+            self._bookmark = Bookmark()
+        heard = 0
+        with closing(Progress(hidden=self._job.quiet)) as progress:
+            for block in self._bookmark.unread(source, self._say):
+                if block is not None and len(block):
+                    self._learn(block)
+                if self._watch is not None:
+                    self._watch_silence(arrived=source.n_bytes > heard)
+                    heard = source.n_bytes
+                if self._output_error is not None or (self._signal is not None and not source.is_live):
+                    return False
+                if time.monotonic() >= self._save_at:
+                    self._save()
+                progress.show(source.progress, self._n_samples)
+        return True
+
+    def _learn(self, block: Block) -> None:
+        before = self._n_samples
+        try:
+            self._print(self._pipeline.feed(block))
+        except StreamglError:
+            self._unsaved &= self._n_samples == before  # part of a block could not be resumed from
+            raise
+        if self._job.state is not None:
+            self._bookmark.advance(block)
+            self._unsaved = True
+
+    def _watch_silence(self, arrived: bool) -> None:
+        assert self._watch is not None
+        if arrived:
+            self._watch.heard()
+        elif (event := self._watch.check(self._n_samples)) is not None:
+            self._print([event])
+            if self._pipeline.report is not None:
+                self._pipeline.report.add_events([event])
+
+    def _print(self, results: Iterable[Result]) -> None:
+        for result in results:
+            if self._output_error is None:
+                self._write(encode(result) + b"\n")
+        self._write(b"", flush=True)
+
+    def _write(self, data: bytes, flush: bool = False) -> None:
+        try:
+            sys.stdout.buffer.write(data)
+            if flush:
+                sys.stdout.buffer.flush()
+        except OSError as error:
+            self._output_error = self._output_error or error
+
+    def _save(self) -> None:
+        if self._job.state is None or not self._unsaved:
+            return
+        self._unsaved = False
+        started = time.monotonic()
+        checkpoint.save(self._job.state, self._pipeline.to_state() | {"bookmark": asdict(self._bookmark)})
+        self._save_at = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
+
+    def _save_report(self) -> None:
+        if self._pipeline.report is not None and self._n_samples:
+            self._say(f"Report: {self._pipeline.report.save()}")
+
+    def _conclude(self) -> None:
+        skipped = self._source.notes.skipped.copy()
+        if (aligner := self._pipeline.aligner) is not None:
+            late = aligner.n_late - self._dropped_before[0] + self._source.n_late
+            skipped["readings that came too late (see --lateness)"] = late
+            skipped["readings with an absurd time"] = aligner.n_absurd - self._dropped_before[1]
+        if +skipped:
+            say("Skipped " + "; ".join(f"{kind}: {count:,}" for kind, count in (+skipped).items()))
+        if not self._n_samples and self._signal is None:
+            raise InputError("the input holds no readings")
+        graph = self._pipeline.model.graph
+        self._say(
+            f"{self._n_samples:,} samples, {len(graph.nodes):,} nodes, {graph.n_edges:,} edges, "
+            f"mean degree {graph.mean_degree:.1f}, error bound {graph.error_bound:.1e}"
+        )
+        if not graph.n_edges:
+            say(
+                "Warning: the graph has no edges; it takes two varying sensors with about 20 samples in common"
+            )
+        if not self._prints_as_it_goes:
+            self._write(edge_list(graph).encode(), flush=True)
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def stop(number: int, _: Any) -> None:
+            self._signal = number
+            self._source.stop()
+            signal.signal(number, signal.SIG_DFL)  # a second one ends the run at once
+
+        numbers = (
+            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        )
+        previous = {number: signal.signal(number, stop) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+
+def edge_list(graph: Graph) -> str:
+    """The graph as CSV. A name that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["source", "target", "weight"])
+    cell = {node: _inert(node) for node in graph.nodes}
+    writer.writerows((cell[source], cell[target], weight) for source, target, weight in graph.edges())
+    return text.getvalue()
+
+
+def _inert(node: Hashable) -> str:
+    name = str(node).replace("\r", "\n")  # the csv module would leave a lone carriage return unquoted
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) and not is_number(name) else name
