@@ -17,7 +17,7 @@ from streamgl.errors import InputError
 _MAYBE_TIME = {"t", "sec", "seconds", "elapsed"}
 _MAYBE_INDEX = {"i", "k", "n", "no", "nr", "id", "sample", "tick", "frame", "minute", "hour", "day", "year"}
 _NAMES_DEVICE = re.compile(r"(node|sensor|device|station|mote)([ _-]?(id|name))?", re.IGNORECASE)
-_YEARS_2000_TO_2100 = (9.4e8, 4.1e9)
+_MENTIONS_TIME = re.compile(r"time|date|_at$|_ts$", re.IGNORECASE)
 _ENOUGH_ROWS = 10
 
 
@@ -159,13 +159,14 @@ class Head:
         if self.names[column].lower() in _MAYBE_TIME:
             return True
         neighbour = self._cells(column - 1 if column else -1)[:1]
-        low, high = _YEARS_2000_TO_2100
-        is_epoch = [low < parse_time(cell) < high for cell in (self._cells(column)[0], *neighbour)]
-        return is_epoch[0] and not any(is_epoch[1:])  # a row of large readings is no row of times
+        # A row of large readings is no row of times.
+        return _is_recent(self._cells(column)[0]) and not any(map(_is_recent, neighbour))
 
     def _counts_rows(self, column: int) -> bool:
         name = self.names[column]
         if names_index(name) or names_time(name):
+            return True
+        if _MENTIONS_TIME.search(name) and all(map(_is_recent, self._cells(column)[:3] or [""])):
             return True
         if (steps := self._steps(column)) is None:
             return False
@@ -255,3 +256,8 @@ class Head:
         raise InputError(
             f"{what} is not a time in {quote(given) if given else 'a known format'}; see --time-format"
         )
+
+
+def _is_recent(cell: str) -> bool:
+    """Whether `cell`, read as a time, falls between the years 2000 and 2100."""
+    return 9.4e8 < parse_time(cell) < 4.1e9

@@ -22,7 +22,7 @@ _DATES = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d.%m.%y"),
     *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
 )
-_DATE_LIKE = re.compile(r"\w+[-/. ]\w+[-/., ]+\d\d|\d{8}T\d|\d{4}-\d\d$")
+_DATE_LIKE = re.compile(r"(\d+|[A-Za-z]+)[-/. ](\d+|[A-Za-z]+)[-/., ]+\d\d|\d{8}T\d")
 _CLOCK = re.compile(r"(?:^|,? +|T)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?$", re.IGNORECASE)
 
 

@@ -105,7 +105,7 @@ class _Parser:
             data,
             pyarrow.csv.ReadOptions(column_names=self._keys, use_threads=False, block_size=data.size + 1),
             pyarrow.csv.ParseOptions(
-                self._separator,
+                delimiter=self._separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,  # so that rows can be matched with lines
                 invalid_row_handler=self._set_aside,

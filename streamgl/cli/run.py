@@ -139,7 +139,8 @@ class Run:
         try:
             self._print(self._pipeline.feed(block))
         except StreamglError:
-            self._unsaved &= self._n_samples == before  # part of a block could not be resumed from
+            # A state that holds part of a block could not be resumed from.
+            self._unsaved &= self._n_samples == before and self._pipeline.aligner is None
             raise
         if self._job.state is not None:
             self._bookmark.advance(block)
