@@ -12,6 +12,9 @@ EventType: TypeAlias = Literal[
     "sensor_fault", "sensor_silent", "sensor_recovered", "topology_change", "stream_silent"
 ]
 
+# For each sensitivity, what the alarm levels are multiplied by.
+STRICTNESS = {"low": 1.5, "normal": 1.0, "high": 0.75}
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
