@@ -5,17 +5,13 @@ from typing import Any
 import click
 
 from streamgl.cli.job import Job, job_options
-from streamgl.cli.options import Command, Seconds, learner_options, option_group
+from streamgl.cli.options import Command, Seconds, learner_options
 from streamgl.monitor.events import STRICTNESS
 
-_sensitivity = option_group(
-    "monitor",
-    dict,
-    click.Option(
-        ["--sensitivity"],
-        type=click.Choice(list(STRICTNESS)),
-        help="Higher catches smaller faults, and raises more false alarms.  [default: normal]",
-    ),
+_sensitivity = click.option(
+    "--sensitivity",
+    type=click.Choice(list(STRICTNESS)),
+    help="Higher catches smaller faults, and raises more false alarms.  [default: normal]",
 )
 _silence = click.option(
     "--silence",
@@ -25,7 +21,7 @@ _silence = click.option(
 
 
 def monitor_options(command: Command) -> Command:
-    """Pass the command `monitor`, the arguments of Monitor that were given, and `silence` in seconds."""
+    """Pass the command `sensitivity`, and `silence` in seconds; each is None unless given."""
     return _sensitivity(_silence(command))
 
 
@@ -33,10 +29,10 @@ def monitor_options(command: Command) -> Command:
 @job_options
 @learner_options
 @monitor_options
-def command(job: Job, learner: dict[str, Any], monitor: dict[str, Any], silence: float | None) -> None:
+def command(job: Job, learner: dict[str, Any], sensitivity: str | None, silence: float | None) -> None:
     """Print faulty sensors and changes of the network as JSON Lines.
 
     The events are sensor_fault, sensor_silent, sensor_recovered, topology_change and, on a live pipe,
     stream_silent. A FILE of - is standard input.
     """
-    job.run(learner, monitor, silence)
+    job.run(learner, {} if sensitivity is None else {"sensitivity": sensitivity}, silence)
