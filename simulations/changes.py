@@ -87,6 +87,10 @@ class Move(Change):
     until: int | None = None
     every: int = 10
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(bool(np.isfinite(self.speed)), f"{self} needs a finite speed")
+
     def times(self) -> Iterable[int]:
         until = self.until
         return itertools.count(self.at, self.every) if until is None else range(self.at, until, self.every)
@@ -100,8 +104,9 @@ class Move(Change):
             if network.positions is None or network.reach is None:
                 raise InputError("only the sensors of a geometric network can move")
             ahead = network.positions + stride
-            stride[(ahead < 0) | (ahead > 1)] *= -1
-            positions = np.abs((ahead + 1) % 2 - 1)
+            outside = (ahead < 0) | (ahead > 1)
+            stride[outside] *= -1
+            positions = np.where(outside, np.abs((ahead + 1) % 2 - 1), ahead)
             # Only the difference is applied, so that what other changes did to the edges stays.
             shift = network.reach.links(positions) - network.reach.links(network.positions)
             network = yield replace(network, positions=positions, links=_shifted(network.links, shift))

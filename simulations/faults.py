@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgl.arrays import Floats
+from streamgl.errors import InputError
 from streamgl.simulations.network import locate, require
 
 KINDS = ("gap", "bias", "drift", "stuck", "noise", "spike")
@@ -49,8 +50,14 @@ class Damaged(NamedTuple):
 
 def damage(table: Any, faults: Iterable[Fault] = (), missing: float = 0.0, seed: int = 0) -> Damaged:
     """A copy of an array or dataframe with `faults` in it, and a share of readings `missing` at random."""
-    values = np.array(table, np.float64)
+    try:
+        values = np.array(table, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the table must hold only numbers: {error}") from None
     require(values.ndim == 2, f"the table must be samples x nodes, not of shape {values.shape}")
+    faults = list(faults)
+    for fault in faults:
+        require(fault.start < len(values), f"{fault} starts after the last of {len(values)} samples")
     is_frame = hasattr(table, "columns")
     nodes = tuple(table.columns if is_frame else range(values.shape[1]))
     scales = np.ma.masked_invalid(values).std(axis=0).filled(1.0)

@@ -50,6 +50,7 @@ class DPG(Method):
         self.dual = (
             np.full(self.size, math.sqrt(alpha * beta)) if dual is None else np.array(dual, np.float64)
         )
+        require(self.dual.shape == (self.size,), f"dual must hold one value for each of {self.size} nodes")
 
     def step(self) -> None:
         self.dual = self.descend(self.dual, self.S @ self.primal(self.dual))
