@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, RetriableError, UnknownBrokerIdError
 
 from streamgl.errors import InputError, StreamglError
 
 ENVIRONMENT_PREFIX = "STREAMGL_KAFKA_"
+TRANSIENT_ERRORS = (RetriableError, UnknownBrokerIdError)  # the second: a partition has no leader just now
 
 _DEFAULTS = {
     "client_id": "streamgl",
@@ -76,36 +77,45 @@ class Cluster:
                 logging.getLogger(name).addFilter(_above_debug)
 
     def consumer(self, **settings: Any) -> Any:
-        """A `KafkaConsumer` of committed messages, which neither commits offsets nor creates topics."""
+        """A `KafkaConsumer` of committed messages, which never moves or commits an offset by itself."""
         return self._connect(
             KafkaConsumer,
             isolation_level="read_committed",
+            auto_offset_reset="none",
             enable_auto_commit=False,
             allow_auto_create_topics=False,
             **settings,
         )
 
-    def producer(self, **settings: Any) -> Any:
+    def producer(self) -> Any:
         """An idempotent `KafkaProducer` that waits for all replicas."""
-        return self._connect(KafkaProducer, **settings)
+        return self._connect(KafkaProducer)
 
     def admin(self) -> Any:
         """A `KafkaAdminClient`."""
-        return self._connect(KafkaAdminClient)
+        return self._connect(KafkaAdminClient, request_timeout_ms=5_000)
 
     def __repr__(self) -> str:
         return f"Cluster({self.bootstrap_servers!r})"
 
     def _connect(self, client: Any, **settings: Any) -> Any:
-        shared = {name: value for name, value in self._settings.items() if name in client.DEFAULT_CONFIG}
-        # The client only logs why a connection failed, and then raises a bare timeout.
+        # A client that cannot connect only logs why, raises a bare timeout, and leaves its thread running.
         attempts = logging.handlers.BufferingHandler(capacity=1000)
         attempts.setLevel(logging.ERROR)
+        transports = []
+
+        def transport(**configs: Any) -> Any:
+            transports.append(client.DEFAULT_CONFIG["kafka_client"](**configs))
+            return transports[-1]
+
+        settings |= {name: value for name, value in self._settings.items() if name in client.DEFAULT_CONFIG}
         logging.getLogger("kafka.net.manager").addHandler(attempts)
         try:
-            return client(bootstrap_servers=self.bootstrap_servers, **shared | settings)
+            return client(bootstrap_servers=self.bootstrap_servers, kafka_client=transport, **settings)
         except (KafkaError, ValueError) as error:
             cause = attempts.buffer[0].getMessage() if attempts.buffer else error
+            for unused in transports:
+                unused.close()
             raise BrokerError(f"cannot connect to Kafka at {self.bootstrap_servers}: {cause}") from None
         finally:
             logging.getLogger("kafka.net.manager").removeHandler(attempts)

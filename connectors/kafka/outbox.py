@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from kafka.admin import ConfigResource
@@ -33,16 +33,14 @@ class Outbox:
         """Queue a message of at most `capacity` bytes, key and headers included."""
         self._receipts.append(self._producer.send(self.topic, value, key, list(headers)))
 
-    def is_acknowledged(self, timeout: float | None = 0) -> bool:
+    def is_acknowledged(self, timeout: float = 0) -> bool:
         """Whether all that was sent has arrived, after waiting up to `timeout` seconds for the last of it.
 
         Raises the client's error for a message that never will.
         """
-        if self._receipts and timeout != 0:
-            try:
+        if self._receipts and timeout:
+            with suppress(KafkaTimeoutError):
                 self._receipts[-1].get(timeout)
-            except KafkaTimeoutError:
-                pass
         while self._receipts and self._receipts[0].is_done:
             self._receipts[0].get()
             self._receipts.popleft()
@@ -54,7 +52,10 @@ class Outbox:
         return not self.is_acknowledged() and len(self._receipts) >= _MAX_IN_FLIGHT
 
     def close(self) -> None:
-        self._producer.close(timeout=0)
+        """Give up whatever has not been acknowledged."""
+        self._producer._sender.force_close()  # `close` raises before it gets here if anything is pending
+        with suppress(KafkaError):
+            self._producer.close(timeout=1)
 
 
 def produce(messages: Iterable[bytes], topic: str, cluster: Cluster, key: str | None = None) -> int:

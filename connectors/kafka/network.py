@@ -1,0 +1,152 @@
+"""One network inside the service: records in, messages out."""
+
+import time
+from collections.abc import Hashable, Iterable, Iterator
+from datetime import timedelta
+
+import numpy as np
+
+from streamgl.arrays import Floats
+from streamgl.checkpoint import State
+from streamgl.connectors.kafka.backlog import Record
+from streamgl.connectors.kafka.config import MAX_NAME_LENGTH, ServiceConfig
+from streamgl.connectors.kafka.sink import Sink
+from streamgl.connectors.kafka.writer import Writer
+from streamgl.connectors.messages import Decoder, Reject
+from streamgl.connectors.pipeline import Pipeline, Result
+from streamgl.connectors.samples import Block
+from streamgl.errors import InputError, TooLargeError
+from streamgl.graph import Graph
+from streamgl.monitor.events import SilenceWatch
+
+_RECOUNT_EVERY = 1000  # samples between looks at which nodes the learner has retired
+
+
+class Network:
+    """A pipeline, guarded so that no message can stop it, and the numbering of what it gives."""
+
+    def __init__(self, key: bytes, config: ServiceConfig, sink: Sink, epoch: int, state: State | None = None):
+        self.key = key
+        self.pipeline = Pipeline.start(config.recipe, state)
+        self.error_bound = 0.0  # of the latest graph
+        self._config = config
+        self._sink = sink
+        self._decoder = Decoder(config.layout, config.max_message_bytes)
+        name = key.decode(errors="backslashreplace")
+        min_change = config.min_change if config.changes_only else None
+        self._writer = Writer(name, epoch, min_change, state and state["writer"])
+        self._silence = None if config.recipe.monitor is None else SilenceWatch(config.silence)
+        self._busy_seconds = 0.0  # since the latest graph
+        self._recount_nodes()
+        needs_time = self.pipeline.aligner is not None or any(
+            isinstance(span, timedelta) for span in (self.pipeline.every, self.pipeline.learner.half_life)
+        )
+        self._may_borrow_time = needs_time and config.layout.time is None
+
+    def feed(self, records: list[Record]) -> bool:
+        """Learn from the records or reject them, and tell whether any was of use.
+
+        With an aligner, all must be from one partition.
+        """
+        blocks, rejects = self._decode(records, self._may_borrow_time)
+        excess = self._admit_nodes(blocks)
+        if excess and len(records) > 1:
+            return self._feed_halves(records)
+        if excess:
+            self._sink.reject(records[0], "limit", excess)
+            return False
+        for position, reason in rejects:
+            self._sink.reject(records[position], self._reject_kind(records[position]), reason)
+        if not blocks:
+            return False
+        if self._silence is not None:
+            self._silence.heard()
+        before = self.pipeline.model.n_samples
+        try:
+            self._publish(result for b in blocks for result in self.pipeline.feed(b, records[0].partition))
+        except (InputError, TooLargeError) as refusal:
+            if self.pipeline.aligner is not None:  # no one message is to blame
+                raise
+            rejected = {reject.position for reject in rejects}
+            usable = [record for position, record in enumerate(records) if position not in rejected]
+            unlearned = usable[self.pipeline.model.n_samples - before :]
+            if len(unlearned) > 1:
+                self._feed_halves(unlearned)
+            else:
+                self._sink.reject(unlearned[0], "refused", str(refusal))
+        return True
+
+    def wait_for(self, partitions: Iterable[int]) -> bool:
+        """Hold intervals open for these partitions alone, and tell whether that closed any."""
+        if self.pipeline.aligner is None:
+            return False
+        before = self.pipeline.model.n_samples
+        self.pipeline.aligner.wait_for(partitions)
+        self._publish(self.pipeline.drain())
+        return self.pipeline.model.n_samples > before
+
+    def times_of(self, records: list[Record]) -> Floats:
+        """The time of each whole sample, or else of its record. A bad message has nothing to wait for."""
+        blocks, rejects = self._decode(records, borrow_time=True)
+        times = np.zeros(len(records))
+        times[[reject.position for reject in rejects]] = -np.inf
+        times[times == 0] = np.concatenate([[], *(b.times for b in blocks if b.times is not None)])
+        return times
+
+    def check_silence(self) -> None:
+        if self._silence is not None and (event := self._silence.check(self.pipeline.model.n_samples)):
+            self._sink.publish(self.key, self._writer.message(event))
+
+    def to_state(self) -> State:
+        return self.pipeline.to_state() | {"key": self.key, "writer": self._writer.to_state()}
+
+    def _decode(self, records: list[Record], borrow_time: bool) -> tuple[list[Block], list[Reject]]:
+        stamps = [record.timestamp / 1000 for record in records] if borrow_time else None
+        return self._decoder.decode([record.value for record in records], stamps)
+
+    def _feed_halves(self, records: list[Record]) -> bool:
+        """Home in on the messages that are to blame, at little cost to the rest."""
+        middle = len(records) // 2
+        return self.feed(records[:middle]) | self.feed(records[middle:])
+
+    def _reject_kind(self, record: Record) -> str:
+        if record.value is None:
+            return "tombstone"
+        return "oversized" if len(record.value) > self._config.max_message_bytes else "invalid"
+
+    def _admit_nodes(self, blocks: list[Block]) -> str | None:
+        """Count in the blocks' new nodes, or say why they cannot be."""
+        if self.pipeline.model.n_samples >= self._counted_at + _RECOUNT_EVERY:
+            self._recount_nodes()
+        new = set().union(*(block.nodes for block in blocks)) - self._nodes
+        if new and len(self._nodes) + len(new) > self._config.max_nodes:
+            return f"it would take the network past --max-nodes {self._config.max_nodes}"
+        if any(len(str(node)) > MAX_NAME_LENGTH for node in new):
+            return f"a node's name is longer than the limit of {MAX_NAME_LENGTH} characters"
+        self._nodes |= new
+        return None
+
+    def _recount_nodes(self) -> None:
+        self._nodes: set[Hashable] = set(self.pipeline.learner.nodes)
+        self._counted_at = self.pipeline.model.n_samples
+
+    def _publish(self, results: Iterator[Result]) -> None:
+        metrics, aligner = self._sink.metrics, self.pipeline.aligner
+        n_samples = self.pipeline.model.n_samples
+        n_late, n_absurd = (aligner.n_late, aligner.n_absurd) if aligner else (0, 0)
+        started = time.perf_counter()
+        try:
+            for result in results:
+                self._busy_seconds += time.perf_counter() - started
+                if isinstance(result, Graph):
+                    metrics.solve_seconds.observe(self._busy_seconds)
+                    self._busy_seconds, self.error_bound = 0.0, result.error_bound
+                self._sink.publish(self.key, self._writer.message(result))
+                started = time.perf_counter()
+        finally:
+            self._busy_seconds += time.perf_counter() - started
+            metrics.samples.inc(self.pipeline.model.n_samples - n_samples)
+        if aligner and (late := aligner.n_late - n_late):
+            self._sink.count_skipped("late", late, f"{late} readings that came too late; see --lateness")
+        if aligner and (absurd := aligner.n_absurd - n_absurd):
+            self._sink.count_skipped("absurd_time", absurd, f"{absurd} readings with a time far from the rest")

@@ -1,0 +1,82 @@
+"""The service: workers one after another, each starting from the checkpoints that the last one left."""
+
+import logging
+import os
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from kafka.errors import KafkaError
+
+from streamgl import checkpoint
+from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS, BrokerError, Cluster
+from streamgl.connectors.kafka.config import ServiceConfig
+from streamgl.connectors.kafka.metrics import Metrics
+from streamgl.connectors.kafka.outbox import Outbox
+from streamgl.connectors.kafka.sink import Sink
+from streamgl.connectors.kafka.store import SupersededError, newest_checkpoint
+from streamgl.connectors.kafka.worker import RestartError, Worker
+from streamgl.connectors.pipeline import Pipeline
+
+log = logging.getLogger("streamgl.kafka")
+
+_RETRY_SECONDS = 0.5
+
+
+class Service:
+    """Learns graphs from one topic and writes them to another. Each reading affects the state exactly once."""
+
+    def __init__(self, cluster: Cluster | str, config: ServiceConfig) -> None:
+        self.cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
+        self.config = config
+        self.metrics = Metrics()
+        self._is_stopping = False
+        self._has_connected = False
+
+    def run(self) -> None:
+        """Work until `stop`. A cluster that is out of reach is an error at the start, and later is waited for."""
+        while not self._is_stopping:
+            try:
+                with ExitStack() as clients:
+                    if worker := self._connect(clients):
+                        worker.run(lambda: self._is_stopping)
+                        return
+            except (RestartError, SupersededError, *TRANSIENT_ERRORS) as error:
+                if isinstance(error, SupersededError) and not self.config.by_key:
+                    raise  # in a group, joining again settles whose the partition is
+                log.warning("%s; starting again from the last checkpoint", error)
+            except KafkaError as error:
+                raise BrokerError(f"Kafka refused a request: {error}") from None
+            finally:
+                self.metrics.connected.set(0)
+            time.sleep(_RETRY_SECONDS)
+
+    def stop(self) -> None:
+        """Have `run` checkpoint and return. Safe from a signal handler or another thread."""
+        self._is_stopping = True
+
+    def _connect(self, clients: ExitStack) -> Worker | None:
+        def outbox(topic: str) -> Outbox:
+            return clients.enter_context(closing(Outbox(self.cluster, topic)))
+
+        config = self.config
+        try:
+            admin = clients.enter_context(closing(self.cluster.admin()))
+            consumer = self.cluster.consumer(group_id=config.group_id)
+            clients.callback(consumer.close, autocommit=False, timeout_ms=2_000)
+            dead_letters = None if config.dead_letter is None else outbox(config.dead_letter)
+            sink = Sink(outbox(config.output), dead_letters, self.metrics)
+        except BrokerError as error:
+            if not self._has_connected:
+                raise
+            log.warning("%s; retrying", error)
+            return None
+        self._has_connected = True
+        return Worker(config, consumer, admin, sink)
+
+
+def load_networks(state_dir: str | os.PathLike[str]) -> dict[str, Pipeline]:
+    """Each network's pipeline as of its last checkpoint, by name. The folder is only read."""
+    paths = filter(None, map(newest_checkpoint, sorted(Path(state_dir).iterdir())))
+    states = (state for path in paths for state in checkpoint.load(path)["networks"])
+    return {state["key"].decode(errors="backslashreplace"): Pipeline.from_state(state) for state in states}

@@ -1,0 +1,56 @@
+"""Where a worker's results and rejects go."""
+
+import logging
+import math
+import time
+
+from streamgl.connectors.kafka.backlog import Record
+from streamgl.connectors.kafka.config import MAX_NAME_LENGTH
+from streamgl.connectors.kafka.metrics import Metrics
+from streamgl.connectors.kafka.outbox import Outbox
+from streamgl.connectors.kafka.writer import Message, split
+
+log = logging.getLogger("streamgl.kafka")
+
+_WARN_EVERY_SECONDS = 10
+
+
+class Sink:
+    """The output topic, the dead-letter topic if there is one, and the counts of what went to each."""
+
+    def __init__(self, output: Outbox, dead_letters: Outbox | None, metrics: Metrics) -> None:
+        self.metrics = metrics
+        self._output = output
+        self._dead_letters = dead_letters
+        self._outboxes = [output] if dead_letters is None else [output, dead_letters]
+        self._warned_at: dict[str, float] = {}
+
+    def publish(self, key: bytes, message: Message) -> None:
+        for part in split(message, self._output.capacity - len(key)):
+            self._output.send(key, part)
+        self.metrics.results.labels(message["type"]).inc()
+
+    def reject(self, record: Record, kind: str, reason: str) -> None:
+        """Skip a message. Its dead letter is cut short if it would not fit."""
+        self.count_skipped(kind, 1, f"offset {record.offset} of partition {record.partition}: {reason}")
+        if self._dead_letters is None:
+            return
+        facts = {"kind": kind, "reason": reason[:300]}
+        facts |= {name: getattr(record, name) for name in ("topic", "partition", "offset")}
+        headers = [(f"streamgl.{name}", str(fact).encode()) for name, fact in facts.items()]
+        key = (record.key or b"")[:MAX_NAME_LENGTH]
+        room = self._dead_letters.capacity - len(key) - sum(len(name) + len(fact) for name, fact in headers)
+        self._dead_letters.send(key or None, (record.value or b"")[: max(room, 0)], headers)
+
+    def count_skipped(self, kind: str, count: int, what: str) -> None:
+        self.metrics.rejects.labels(kind).inc(count)
+        if time.monotonic() > self._warned_at.get(kind, -math.inf) + _WARN_EVERY_SECONDS:
+            self._warned_at[kind] = time.monotonic()
+            log.warning("skipped %s", what)
+
+    def is_acknowledged(self, timeout: float = 0) -> bool:
+        return all(outbox.is_acknowledged(timeout) for outbox in self._outboxes)
+
+    @property
+    def is_full(self) -> bool:
+        return any(outbox.is_full for outbox in self._outboxes)

@@ -1,0 +1,236 @@
+"""The poll loop, for as long as one set of connections lasts."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, OffsetAndMetadata
+from kafka.errors import KafkaError, LogTruncationError, OffsetOutOfRangeError
+
+from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS
+from streamgl.connectors.kafka.config import ServiceConfig
+from streamgl.connectors.kafka.shard import Shard
+from streamgl.connectors.kafka.sink import Sink
+from streamgl.connectors.kafka.source import Source
+from streamgl.connectors.kafka.store import Store, SupersededError
+
+log = logging.getLogger("streamgl.kafka")
+
+_POLL_MS = 50
+_WORK_SECONDS = 0.2  # between polls, unless one message takes longer
+_MAX_RECORDS = 2_000  # in one poll, and in one step
+_MAX_BACKLOG_BYTES = 64 << 20
+_UPKEEP_SECONDS = 1.0
+_CLOSING_SECONDS = 3.0
+
+
+class RestartError(Exception):
+    """What is in memory cannot be trusted. The worker must start again from its checkpoints."""
+
+
+class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Runs on the client's own thread while `poll` waits, so it only takes notes."""
+
+    def __init__(self, consumer: Any) -> None:
+        self.revoked = False
+        self.assigned: list[int] | None = None
+        self._consumer = consumer
+
+    def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
+        self.revoked, self.assigned = True, None
+
+    def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        self.revoked, self.assigned = True, sorted(address.partition for address in assigned)
+        for address in assigned:  # fetch nothing until the checkpoint has said from where
+            self._consumer.pause(address)
+            self._consumer.seek(address, 0)
+
+
+class Worker:
+    """Fetches, processes and checkpoints. Offsets come from checkpoints alone; Kafka only gets a copy."""
+
+    def __init__(self, config: ServiceConfig, consumer: Any, admin: Any, sink: Sink) -> None:
+        self._config = config
+        self._consumer = consumer
+        self._sink = sink
+        self._metrics = sink.metrics
+        self._source = Source(config, admin, consumer)
+        self._rebalances = _Rebalances(consumer)
+        self._shards: list[Shard] = []
+        self._shard_of: dict[int, Shard] = {}
+        self._has_assignment = False
+        self._is_connected = True
+        self._is_at_end = False
+        self._limit = 1  # records in a step; it grows while steps are quick
+        self._upkeep_due = self._checkpoint_due = -math.inf
+
+    def run(self, is_stopping: Callable[[], bool]) -> None:
+        if not self._await_topic(is_stopping):
+            return
+        if self._config.by_key:
+            self._consumer.subscribe([self._config.input], listener=self._rebalances)
+        else:
+            self._consumer.assign(list(map(self._source.address, self._source.partitions)))
+            self._take_over(self._source.partitions)
+        is_busy = False
+        while not is_stopping() and not (self._config.exit_at_end and self._is_at_end):
+            self._look_around()
+            self._fetch(timeout_ms=0 if is_busy else _POLL_MS)
+            is_busy = self._work()
+        self._hand_over()
+
+    def _await_topic(self, is_stopping: Callable[[], bool]) -> bool:
+        self._source.refresh()
+        self._metrics.connected.set(1)
+        if not self._source.partitions:
+            log.info("waiting for topic %r, which does not exist", self._config.input)
+        while not self._source.partitions and not is_stopping():
+            time.sleep(0.2)
+            self._source.refresh()
+        return not is_stopping()
+
+    def _take_over(self, partitions: list[int]) -> None:
+        folders = {f"partition-{p}": [p] for p in partitions} if self._config.by_key else {"topic": partitions}
+        for folder, own in folders.items():
+            store = Store(Path(self._config.state_dir, folder))
+            state = store.load()
+            offsets = self._source.starting_offsets(own, state, str(store.folder))
+            networks = state["networks"] if state else []
+            shard = Shard(self._config, self._sink, store, self._source.identity, offsets, networks)
+            self._shards.append(shard)
+            for partition, offset in offsets.items():
+                self._shard_of[partition] = shard
+                self._consumer.seek(self._source.address(partition), offset)
+        self._has_assignment = True
+
+    def _hand_over(self) -> None:
+        """Save what can be saved and let go of everything. What is not saved is replayed."""
+        if self._shards:
+            with suppress(*TRANSIENT_ERRORS, RestartError):
+                self._check_topic()
+                if self._sink.is_acknowledged(_CLOSING_SECONDS):
+                    for shard in self._shards:
+                        with suppress(SupersededError):
+                            shard.save()
+                    with suppress(KafkaError):  # refused during a rebalance
+                        self._consumer.commit(self._saved_offsets(), timeout_ms=_CLOSING_SECONDS * 1000)
+            if any(shard.saved_offsets != shard.backlog.offsets for shard in self._shards):
+                log.info("the input since the last checkpoint will be read again")
+        self._shards, self._shard_of, self._has_assignment = [], {}, False
+        self._metrics.lag.clear()
+
+    def _fetch(self, timeout_ms: int) -> None:
+        is_full = sum(shard.backlog.size for shard in self._shards) > _MAX_BACKLOG_BYTES
+        full = {partition for shard in self._shards for partition in shard.backlog.queued} if is_full else ()
+        for partition in self._shard_of:
+            (self._consumer.pause if partition in full else self._consumer.resume)(
+                self._source.address(partition)
+            )
+        try:
+            fetched = self._consumer.poll(timeout_ms=timeout_ms, max_records=_MAX_RECORDS)
+        except LogTruncationError as error:
+            self._source.report_loss(f"Kafka lost messages that had been read ({error})", "carry on")
+            raise RestartError("the topic was truncated") from None
+        except OffsetOutOfRangeError:
+            raise RestartError("Kafka no longer has the next offset") from None
+        if self._rebalances.revoked:
+            self._rebalances.revoked = False
+            self._hand_over()
+            if (assigned := self._rebalances.assigned) is not None:
+                log.info("assigned partitions %s", assigned)
+                self._source.refresh()
+                self._take_over(assigned)
+            return
+        for address, records in fetched.items():
+            self._shard_of[address.partition].backlog.put(address.partition, records, time.monotonic())
+
+    def _work(self) -> bool:
+        """Process records for a bounded time, and tell whether there were any."""
+        deadline = time.monotonic() + _WORK_SECONDS
+        idle = 0
+        was_busy = False
+        while idle < len(self._shards) and (started := time.monotonic()) < deadline and not self._sink.is_full:
+            self._shards.append(shard := self._shards.pop(0))
+            count = shard.step(self._limit)
+            idle = 0 if count else idle + 1
+            if count:
+                was_busy = True
+                self._metrics.messages.inc(count)
+                affordable = int(count * _WORK_SECONDS / max(time.monotonic() - started, 1e-6))
+                self._limit = max(1, min(affordable, max(2 * count, self._limit), _MAX_RECORDS))
+        return was_busy
+
+    def _look_around(self) -> None:
+        """All that needs an answer from Kafka. The clients reconnect by themselves; until then this waits."""
+        now = time.monotonic()
+        try:
+            if now >= self._upkeep_due:
+                self._upkeep_due = now + min(_UPKEEP_SECONDS, self._config.checkpoint_every)
+                self._keep_up()
+                self._note_connection(None)
+            elif self._is_connected and any(shard.backlog.wants_ends(now) for shard in self._shards):
+                self._find_ends()
+        except TRANSIENT_ERRORS as error:
+            self._note_connection(error)
+
+    def _keep_up(self) -> None:
+        networks = [network for shard in self._shards for network in shard.networks.values()]
+        self._metrics.networks.set(len(networks))
+        self._metrics.error_bound.set(max((network.error_bound for network in networks), default=0))
+        self._check_topic()
+        for network in networks:
+            network.check_silence()
+        if (started := time.monotonic()) >= self._checkpoint_due:
+            self._checkpoint()
+            # However large the state, saving it takes a fifth of the time at most.
+            spent = time.monotonic() - started
+            self._checkpoint_due = started + max(self._config.checkpoint_every - _UPKEEP_SECONDS, 5 * spent)
+        self._find_ends()
+
+    def _checkpoint(self) -> None:
+        if self._shards and self._sink.is_acknowledged(_CLOSING_SECONDS):
+            for shard in self._shards:
+                shard.save()
+            self._consumer.commit_async(self._saved_offsets())
+            self._metrics.checkpoint_time.set_to_current_time()
+
+    def _check_topic(self) -> None:
+        """Fetches go by name, and would carry on in a new topic from the old one's offsets."""
+        topic_id, partitions = self._source.topic_id, self._source.partitions
+        self._source.refresh()
+        if self._source.topic_id != topic_id or not self._source.partitions:
+            raise RestartError(f"topic {self._config.input!r} was deleted")
+        if self._source.partitions != partitions:
+            raise RestartError(f"topic {self._config.input!r} has gained partitions")
+
+    def _find_ends(self) -> None:
+        asked_at = time.monotonic()
+        lags = []
+        for partition, end in self._source.ends(self._shard_of).items():
+            backlog = self._shard_of[partition].backlog
+            position = self._consumer.position(self._source.address(partition), timeout_ms=0)
+            if position is not None:
+                backlog.observe(partition, position, end, asked_at)
+            lags.append(max(end - backlog.offsets[partition], 0))
+            self._metrics.lag.labels(partition).set(lags[-1])
+        is_waiting = any(lags) or any(shard.backlog.awaited for shard in self._shards)
+        self._is_at_end = self._has_assignment and not is_waiting
+
+    def _saved_offsets(self) -> dict[Any, Any]:
+        return {
+            self._source.address(partition): OffsetAndMetadata(offset, "", -1)
+            for shard in self._shards
+            for partition, offset in shard.saved_offsets.items()
+        }
+
+    def _note_connection(self, error: Exception | None) -> None:
+        if error and self._is_connected:
+            log.warning("Kafka does not answer (%s); retrying", error)
+        elif not error and not self._is_connected:
+            log.info("Kafka answers again")
+        self._is_connected = error is None
+        self._metrics.connected.set(self._is_connected)
