@@ -1,0 +1,298 @@
+// Draws the data that page.py describes. Names reach the DOM only as text, and Plotly only as escaped labels.
+const $ = (id) => document.getElementById(id);
+const data = JSON.parse($("data").textContent);
+
+const HEALTH = [ // film.Health, then one state that only the page tells apart
+  { name: "healthy", color: "#0d9488" },
+  { name: "suspect", color: "#f59e0b" },
+  { name: "silent", color: "#475569" },
+  { name: "faulty", color: "#dc2626" },
+  { name: "no reading", color: "#cbd5e1" },
+];
+const [HEALTHY, SUSPECT, SILENT, FAULTY, NO_READING] = HEALTH.keys();
+const EVENTS = {
+  sensor_fault: { name: "fault", color: HEALTH[FAULTY].color, symbol: "circle" },
+  sensor_silent: { name: "silent", color: HEALTH[SILENT].color, symbol: "square" },
+  sensor_recovered: { name: "recovered", color: HEALTH[HEALTHY].color, symbol: "triangle-up" },
+  topology_change: { name: "rewired", color: "#7c3aed", symbol: "diamond" },
+  stream_silent: { name: "stream silent", color: "#0f172a", symbol: "x" },
+};
+const EDGE_COLORS = ["#d5dde7", "#b4c0cf", "#8b9bb0"]; // weakest third first
+const GAINED = "#2563eb", LOST = "#f97316", GRID = "#eef2f6";
+const FRAME_MS = 70;
+const ARRAYS = { uint8: Uint8Array, uint32: Uint32Array, float32: Float32Array, float64: Float64Array };
+
+const count = (number) => number.toLocaleString("en-US");
+const range = (start, stop) => Array.from({ length: stop - start }, (_, offset) => start + offset);
+const starts = (counts) => counts.reduce((sums, next) => (sums.push(sums.at(-1) + next), sums), [0]);
+
+function element(tag, className, ...children) {
+  const node = Object.assign(document.createElement(tag), { className });
+  node.append(...children);
+  return node;
+}
+
+function key({ name, color }, shape = "") {
+  const node = element("span", `key ${shape}`, name);
+  node.style.setProperty("--color", color);
+  return node;
+}
+
+async function unpack(packed) {
+  const entries = Object.entries(packed).map(async ([name, { type, gzip }]) => {
+    const text = atob(gzip), bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+    return [name, new ARRAYS[type](await new Response(stream).arrayBuffer())];
+  });
+  return Object.fromEntries(await Promise.all(entries));
+}
+
+function draw(id, traces, layout) {
+  const font = { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#475569" };
+  const hoverlabel = { bgcolor: "#0f172a", bordercolor: "#0f172a", font: { ...font, size: 12, color: "#fff" } };
+  const config = { responsive: true, displayModeBar: false, showTips: false, scrollZoom: id === "network" };
+  return Plotly.react(id, traces, { font, hoverlabel, showlegend: false, ...layout }, config);
+}
+
+async function main() {
+  const film = await unpack(data.arrays), measures = await unpack(data.measures);
+  const size = data.names.length, last = data.samples.length - 1, frames = range(0, last + 1);
+  const nodeStart = starts(data.nodeCounts), edgeStart = starts(data.edgeCounts);
+  const axis = data.dates ?? data.samples;
+  const timeAxis = { type: data.dates ? "date" : "linear", gridcolor: GRID, zeroline: false, fixedrange: true };
+  const recent = Math.max(1, Math.round(last / 20));
+  const crowd = Math.sqrt(Math.max(1, ...data.nodeCounts));
+  const state = { frame: last, pinned: last, sensor: null, playing: false };
+
+  // A reading is an index into the film's per-node arrays, an edge into its per-edge arrays.
+  const readingsOf = (frame) => range(nodeStart[frame], nodeStart[frame + 1]);
+  const edgesOf = (frame) => range(edgeStart[frame], edgeStart[frame + 1]);
+  const pairOf = (edge) => film.sources[edge] * size + film.targets[edge];
+  const healthOf = (reading) => film.health[reading] || (isNaN(film.observed[reading]) ? NO_READING : HEALTHY);
+
+  function readingOf(node, frame) {
+    const offset = film.nodes.subarray(nodeStart[frame], nodeStart[frame + 1]).indexOf(node);
+    return offset < 0 ? null : nodeStart[frame] + offset;
+  }
+
+  function edgesMissingFrom(other, frame) {
+    const pairs = new Set(edgesOf(other).map(pairOf));
+    return edgesOf(frame).filter((edge) => !pairs.has(pairOf(edge)));
+  }
+
+  function baseline() {
+    const { frame, pinned } = state;
+    return Math.max(0, { recent: frame - recent, previous: frame - 1, pinned, none: frame }[$("baseline").value]);
+  }
+
+  function lines(edges, line) {
+    const along = (values) => edges.flatMap((e) => [values[film.sources[e]], values[film.targets[e]], null]);
+    return { x: along(film.x), y: along(film.y), mode: "lines", line: { ...line, simplify: false }, hoverinfo: "skip" };
+  }
+
+  function markers(nodes, marker, more = { hoverinfo: "skip" }) {
+    return { x: nodes.map((n) => film.x[n]), y: nodes.map((n) => film.y[n]), mode: "markers", marker, ...more };
+  }
+
+  const extent = (values) => values.reduce(([a, b], v) => [Math.min(a, v), Math.max(b, v)], [Infinity, -Infinity]);
+  const [[left, right], [bottom, top]] = [extent(film.x), extent(film.y)];
+  const pad = 0.04 * Math.max(right - left, top - bottom) || 1;
+
+  function drawNetwork() {
+    const { frame, sensor } = state, before = baseline();
+    const gained = edgesMissingFrom(before, frame), lost = edgesMissingFrom(frame, before);
+    const edges = edgesOf(frame), readings = readingsOf(frame);
+    const dot = Math.min(14, Math.max(3, 60 / crowd ** 0.7)), width = Math.min(1, Math.max(0.45, 12 / crowd));
+    const rewired = data.events
+      .filter((event) => event.type === "topology_change" && event.frame <= frame && event.frame >= frame - recent)
+      .flatMap((event) => event.nodes);
+    const ring = (color, size) => ({ symbol: "circle-open", size, color, line: { width: 2 } });
+    const sensors = [NO_READING, HEALTHY, SUSPECT, SILENT, FAULTY].map((health) => {
+      const nodes = readings.filter((r) => healthOf(r) === health).map((r) => film.nodes[r]);
+      const { name, color } = HEALTH[health], alarmed = health === SILENT || health === FAULTY;
+      const marker = { size: dot + (alarmed ? 5 : 0), color, line: { width: dot / 10, color: "#fff" } };
+      const text = nodes.map((node) => data.labels[node]);
+      return markers(nodes, marker, { name, text, customdata: nodes, hovertemplate: `%{text}<br>${name}<extra></extra>` });
+    });
+    const own = edges.filter((edge) => film.sources[edge] === sensor || film.targets[edge] === sensor);
+    $("changes").textContent = `${count(edges.length)} edges: ${count(gained.length)} gained and ${count(lost.length)} lost against`;
+    return draw("network", [
+      ...EDGE_COLORS.map((color, strength) =>
+        lines(edges.filter((edge) => film.strengths[edge] === strength), { color, width: width * (1 + 0.6 * strength) })),
+      { name: "lost", ...lines(lost, { color: LOST, width: 1.3 * width }), opacity: 0.6 },
+      { name: "gained", ...lines(gained, { color: GAINED, width: 1.5 * width }), opacity: 0.8 },
+      lines(own, { color: "#0f172a", width: 1.6 }),
+      markers(rewired, ring(EVENTS.topology_change.color, dot + 7)),
+      ...sensors,
+      markers(sensor === null ? [] : [sensor], ring("#0f172a", dot + 13)),
+    ], {
+      margin: { l: 0, r: 0, t: 4, b: 4 },
+      dragmode: "pan",
+      hovermode: "closest",
+      uirevision: true,
+      xaxis: { visible: false, range: [left - pad, right + pad] },
+      yaxis: { visible: false, range: [bottom - pad, top + pad], scaleanchor: "x" },
+    });
+  }
+
+  function drawSensor() {
+    const { sensor } = state, readings = frames.map((frame) => readingOf(sensor, frame));
+    const curve = (name, values, line) => ({
+      name, line, x: axis, mode: last < 30 ? "lines+markers" : "lines", hovertemplate: "%{y:.6~g}",
+      y: readings.map((reading) => (reading === null ? null : film.medians[sensor] + values[reading])),
+    });
+    const alarms = [];
+    readings.forEach((reading, frame) => {
+      const health = film.health[reading], open = alarms.at(-1);
+      if (open?.health === health && open?.stop === frame - 1) open.stop = frame;
+      else if (health === SILENT || health === FAULTY) alarms.push({ health, start: Math.max(0, frame - 1), stop: frame });
+    });
+    $("sensor-name").textContent = data.names[sensor] ?? "";
+    return draw("sensor", [
+      curve("expected", film.expected, { color: "#38bdf8", width: 2 }),
+      curve("observed", film.observed, { color: "#0f172a", width: 1.1 }),
+    ], {
+      margin: { l: 44, r: 6, t: 24, b: 22 },
+      showlegend: true,
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "reversed", bgcolor: "transparent" },
+      hovermode: "x",
+      xaxis: { ...timeAxis, fixedrange: false },
+      yaxis: { gridcolor: GRID, zeroline: false, automargin: true, exponentformat: "e" },
+      shapes: alarms.map(({ health, start, stop }) => ({
+        x0: axis[start], x1: axis[stop], y0: 0, y1: 1, yref: "paper", layer: "below",
+        fillcolor: HEALTH[health].color, opacity: 0.16, line: { width: 0 },
+      })),
+    });
+  }
+
+  function drawTimeline() {
+    const kinds = Object.entries(EVENTS).filter(([type]) => data.events.some((event) => event.type === type));
+    const marks = kinds.map(([type, { name, color, symbol }]) => {
+      const events = data.events.filter((event) => event.type === type);
+      return {
+        x: events.map((event) => axis[event.frame]), y: events.map(() => name), yaxis: "y2", mode: "markers",
+        marker: { color, symbol, size: 9, line: { width: 1, color: "#fff" } }, customdata: events, showlegend: false,
+        text: events.map((event) => event.nodes.slice(0, 4).map((node) => data.labels[node]).join(", ")),
+        hovertemplate: `${name} at sample %{customdata.sample:,}<br>%{text}<extra></extra>`,
+      };
+    });
+    // The first frames are the graph forming, which would dwarf every later change.
+    const gained = frames.map((frame) => (frame ? edgesMissingFrom(frame - 1, frame).length : 0));
+    const lost = frames.map((f) => (f ? gained[f] + data.edgeCounts[f - 1] - data.edgeCounts[f] : 0));
+    const settled = Math.max(2, ...gained.slice(2 * recent), ...lost.slice(2 * recent));
+    const area = (name, counts, sign, color) => ({
+      name, x: axis, y: counts.map((n) => sign * n), text: counts, mode: "lines", fill: "tozeroy",
+      line: { color, width: 1 }, hovertemplate: `%{text} ${name}<extra></extra>`,
+    });
+    const curves = Object.entries(measures).map(([name, y]) => ({
+      name, x: axis, y, yaxis: "y3", mode: "lines", connectgaps: true,
+      line: { color: "#0f172a", width: 1.5 }, hovertemplate: "%{y:.3~g}<extra></extra>",
+    }));
+    const split = 1 - 0.11 * kinds.length;
+    return draw("timeline", [...marks, area("edges gained", gained, 1, GAINED), area("edges lost", lost, -1, LOST), ...curves], {
+      margin: { l: 104, r: 184, t: 4, b: 22, autoexpand: false },
+      showlegend: true,
+      legend: { x: 1, xref: "container", xanchor: "right", y: 0, yanchor: "bottom", bgcolor: "transparent" },
+      hovermode: "closest",
+      xaxis: { ...timeAxis, range: last ? [axis[0], axis[last]] : undefined },
+      yaxis: { domain: [0, split - 0.03], range: [-1.05 * settled, 1.05 * settled], gridcolor: GRID, zeroline: false, fixedrange: true, nticks: 5 },
+      yaxis2: { domain: [split - 0.01, 1], type: "category", range: [kinds.length - 0.5, -0.5], gridcolor: GRID, fixedrange: true },
+      yaxis3: { overlaying: "y", side: "right", showgrid: false, zeroline: false, fixedrange: true, tickmode: "auto", nticks: 4 },
+    });
+  }
+
+  // The cursors are plain elements, so that playing redraws the network alone.
+  function moveCursor(id) {
+    const plot = $(id), cursor = plot.querySelector(".cursor") ?? plot.appendChild(element("div", "cursor"));
+    const place = (value) => (data.dates ? Date.parse(`${value.replace(" ", "T")}${value.length > 10 ? "Z" : ""}`) : value);
+    const [from, to] = plot.layout.xaxis.range.map(place), share = (place(axis[state.frame]) - from) / (to - from);
+    const area = plot.querySelector(".nsewdrag");
+    cursor.hidden = !(share >= 0 && share <= 1);
+    cursor.style.left = `${area.x.baseVal.value + share * area.width.baseVal.value}px`;
+  }
+
+  async function show(frame) {
+    state.frame = $("slider").value = frame;
+    const date = data.dates ? `\n${data.dates[frame].replace(/\.000$/, "")} UTC` : "";
+    $("clock").textContent = `sample ${count(data.samples[frame])}${date}`;
+    const reading = readingOf(state.sensor, frame);
+    $("sensor-health").replaceChildren(key(HEALTH[reading === null ? NO_READING : healthOf(reading)]));
+    const latest = eventRows[data.events.findLastIndex((event) => event.frame <= frame)];
+    $("events").querySelector(".now")?.classList.remove("now");
+    latest?.classList.add("now");
+    if (latest && !$("events").matches(":hover")) $("events").scrollTop = latest.offsetTop - $("events").clientHeight / 2;
+    ["sensor", "timeline"].forEach(moveCursor);
+    await drawNetwork();
+  }
+
+  async function select(sensor, frame = state.frame) {
+    state.sensor = sensor ?? state.sensor;
+    await drawSensor();
+    await show(frame);
+  }
+
+  function setPlaying(playing) {
+    clearTimeout(state.timer);
+    state.playing = playing;
+    $("play").textContent = playing ? "Pause" : "Play";
+    if (playing) advance(state.frame === last ? 0 : state.frame + 1);
+  }
+
+  function advance(frame) {
+    show(frame);
+    if (frame === last) setPlaying(false);
+    else state.timer = setTimeout(() => advance(Math.min(last, state.frame + 1)), FRAME_MS);
+  }
+
+  const total = Object.values(data.eventCounts).reduce((sum, next) => sum + next, 0);
+  const summary = {
+    sensors: count(size),
+    samples: count(data.samples[last]),
+    "samples a frame": count(data.stride),
+    ...(data.monitored && {
+      faults: count(data.eventCounts.sensor_fault ?? 0),
+      rewirings: count(data.eventCounts.topology_change ?? 0),
+    }),
+    "largest error bound": data.errorBound,
+  };
+  for (const [name, value] of Object.entries(summary)) {
+    $("summary").append(element("div", "", element("dt", "", name), element("dd", "", value)));
+  }
+  $("legend").append(
+    ...(data.monitored ? HEALTH : [HEALTH[HEALTHY], HEALTH[NO_READING]]).map((health) => key(health)),
+    ...(data.monitored ? [key(EVENTS.topology_change, "ring")] : []),
+    key({ name: "edge gained", color: GAINED }, "line"),
+    key({ name: "edge lost", color: LOST }, "line"),
+  );
+  const eventRows = data.events.map((event) => {
+    const when = data.dates ? data.dates[event.frame].slice(0, 16) : `sample ${count(event.sample)}`;
+    const what = element("span", "", element("strong", "", event.who), element("span", "quiet", event.details));
+    const row = element("button", "", element("span", "quiet", when), key(EVENTS[event.type]), what);
+    row.title = `sample ${count(event.sample)}\n${event.who}\n${event.details}`;
+    row.onclick = () => select(event.nodes[0], event.frame);
+    return row;
+  });
+  const nothing = data.monitored ? "No events." : "This run had no monitor. streamgl monitor finds faults and rewiring.";
+  $("events").append(...(eventRows.length ? eventRows : [element("p", "quiet", nothing)]));
+  if (total > eventRows.length) $("events-note").textContent = `${count(eventRows.length)} of ${count(total)} shown`;
+  for (const name of data.names) $("sensor-names").append(new Option(name));
+  $("slider").max = last;
+  document.querySelector("main").hidden = false;
+
+  await drawTimeline();
+  await select(data.events.findLast((event) => event.type === "sensor_fault")?.nodes[0] ?? film.nodes[nodeStart[last]]);
+
+  $("play").onclick = () => setPlaying(!state.playing);
+  $("slider").oninput = () => show($("slider").valueAsNumber);
+  $("baseline").onchange = () => show((state.pinned = state.frame));
+  $("search").onchange = () => data.names.includes($("search").value) && select(data.names.indexOf($("search").value));
+  $("network").on("plotly_click", ({ points }) => select(points[0].customdata));
+  $("timeline").on("plotly_click", ({ points: [{ customdata: event, pointIndex }] }) =>
+    select(event?.nodes[0], event?.frame ?? pointIndex));
+  for (const id of ["sensor", "timeline"]) $(id).on("plotly_afterplot", () => moveCursor(id));
+}
+
+$("notes").textContent = data.samples ? data.notes.join(" ") : "The stream held no samples.";
+if (data.samples) await main();
+document.body.dataset.ready = "true";
