@@ -149,4 +149,6 @@ class Network:
         if aligner and (late := aligner.n_late - n_late):
             self._sink.count_skipped("late", late, f"{late} readings that came too late; see --lateness")
         if aligner and (absurd := aligner.n_absurd - n_absurd):
-            self._sink.count_skipped("absurd_time", absurd, f"{absurd} readings with a time far from the rest")
+            self._sink.count_skipped(
+                "absurd_time", absurd, f"{absurd} readings with a time far from the rest"
+            )

@@ -30,7 +30,7 @@ class _History:
 
 
 class Assembler:
-    """Joins parts, applies changes and drops repeats. Give it the topic's values in order, from any client."""
+    """Joins parts, applies changes and drops repeats. Give it the topic's values in order."""
 
     def __init__(self) -> None:
         self._histories: dict[str, _History] = {}
@@ -58,7 +58,7 @@ class Assembler:
 
 
 def read_results(topic: str, cluster: Cluster | str, follow: bool = False) -> "Iterator[tuple[str, Result]]":
-    """Each graph and event in `topic` once, with its network's name: up to the end, or with `follow` for ever."""
+    """Each graph and event in `topic` once, with its network's name. `follow` waits for more at the end."""
     cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
     assembler = Assembler()
     with closing(cluster.consumer()) as consumer:

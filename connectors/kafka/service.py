@@ -24,7 +24,7 @@ _RETRY_SECONDS = 0.5
 
 
 class Service:
-    """Learns graphs from one topic and writes them to another. Each reading affects the state exactly once."""
+    """Learns graphs from one topic and writes them to another. Each reading counts exactly once."""
 
     def __init__(self, cluster: Cluster | str, config: ServiceConfig) -> None:
         self.cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
@@ -34,7 +34,7 @@ class Service:
         self._has_connected = False
 
     def run(self) -> None:
-        """Work until `stop`. A cluster that is out of reach is an error at the start, and later is waited for."""
+        """Work until `stop`. An unreachable cluster is an error at the start, and later is waited for."""
         while not self._is_stopping:
             try:
                 with ExitStack() as clients:

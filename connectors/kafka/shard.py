@@ -12,7 +12,7 @@ from streamgl.connectors.kafka.store import Store
 
 
 class Shard:
-    """Making one claims its store. Between calls, its networks reflect exactly the records before its offsets."""
+    """Making one claims its store. Between calls, it reflects exactly the records before its offsets."""
 
     def __init__(
         self,

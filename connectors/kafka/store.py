@@ -61,7 +61,9 @@ class Store:
         return max((epoch for epoch, _ in self._files()), default=0)
 
     def _files(self) -> list[tuple[int, Path]]:
-        return [(int(name[1]), path) for path in self.folder.iterdir() if (name := _NAME.fullmatch(path.name))]
+        return [
+            (int(name[1]), path) for path in self.folder.iterdir() if (name := _NAME.fullmatch(path.name))
+        ]
 
     def _superseded(self) -> SupersededError:
         return SupersededError(f"another worker has taken over the state in {self.folder}")

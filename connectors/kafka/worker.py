@@ -94,7 +94,9 @@ class Worker:
         return not is_stopping()
 
     def _take_over(self, partitions: list[int]) -> None:
-        folders = {f"partition-{p}": [p] for p in partitions} if self._config.by_key else {"topic": partitions}
+        folders = (
+            {f"partition-{p}": [p] for p in partitions} if self._config.by_key else {"topic": partitions}
+        )
         for folder, own in folders.items():
             store = Store(Path(self._config.state_dir, folder))
             state = store.load()
@@ -153,7 +155,9 @@ class Worker:
         deadline = time.monotonic() + _WORK_SECONDS
         idle = 0
         was_busy = False
-        while idle < len(self._shards) and (started := time.monotonic()) < deadline and not self._sink.is_full:
+        while (
+            idle < len(self._shards) and (started := time.monotonic()) < deadline and not self._sink.is_full
+        ):
             self._shards.append(shard := self._shards.pop(0))
             count = shard.step(self._limit)
             idle = 0 if count else idle + 1

@@ -29,7 +29,9 @@ class _Console(logging.Handler):
 @click.option(
     "--state-dir", required=True, type=click.Path(file_okay=False), help="Holds the checkpoints. Keep it."
 )
-@click.option("--every", type=EVERY, default=100, help="A graph every N samples, or every 15m.  [default: 100]")
+@click.option(
+    "--every", type=EVERY, default=100, help="A graph every N samples, or every 15m.  [default: 100]"
+)
 @click.option("--by-key", is_flag=True, help="Each key is a network, and workers share the partitions.")
 @click.option("--group", metavar="NAME", help="The consumer group.  [default: streamgl-INPUT-OUTPUT]")
 @click.option("--changes-only", is_flag=True, help="Send only the edges that changed.")
@@ -39,7 +41,9 @@ class _Console(logging.Handler):
 @learner_options
 @layout_options
 @timing_options
-@click.option("--partition-wait", type=Seconds(), help="Time to wait for an idle partition.  [default: 500ms]")
+@click.option(
+    "--partition-wait", type=Seconds(), help="Time to wait for an idle partition.  [default: 500ms]"
+)
 @click.option("--dead-letter", metavar="TOPIC", help="Receives each skipped message, with the reason.")
 @click.option("--max-message-bytes", type=int, help="Skip larger messages.  [default: 1048576]")
 @click.option("--max-nodes", type=int, help="The most nodes in a network.  [default: 5000]")
@@ -48,9 +52,13 @@ class _Console(logging.Handler):
 @click.option("--accept-loss", is_flag=True, help="Carry on though state is missing or input has expired.")
 @click.option("--exit-at-end", is_flag=True, help="Stop once the input topic has been read to its end.")
 @click.option(
-    "--client-config", type=click.Path(dir_okay=False, path_type=Path), help="TLS and SASL, as name=value lines."
+    "--client-config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="TLS and SASL, as name=value lines.",
 )
-@click.option("--metrics-port", type=click.IntRange(1, 65535), metavar="PORT", help="Serve Prometheus metrics.")
+@click.option(
+    "--metrics-port", type=click.IntRange(1, 65535), metavar="PORT", help="Serve Prometheus metrics."
+)
 @click.option("--metrics-host", default="127.0.0.1", show_default=True, metavar="ADDRESS")
 def command(
     bootstrap_servers: str,
@@ -89,7 +97,9 @@ def command(
         try:
             start_http_server(metrics_port, metrics_host, service.metrics.registry)
         except OSError as error:
-            raise click.ClickException(f"cannot serve metrics at {metrics_host}:{metrics_port}: {error}") from None
+            raise click.ClickException(
+                f"cannot serve metrics at {metrics_host}:{metrics_port}: {error}"
+            ) from None
 
     def stop(number: int, _: Any) -> None:
         service.stop()
