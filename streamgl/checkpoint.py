@@ -67,6 +67,16 @@ def load(path: str | os.PathLike[str]) -> State:
         return _deserialise(file, str(path))
 
 
+def find(state: State, kind: str, path: object) -> State:
+    """The part of a state that is of this kind: a pipeline holds a model, and a monitor a learner."""
+    while state.get("kind") != kind:
+        inner = state.get("model", state.get("learner"))
+        if not isinstance(inner, dict):
+            raise CheckpointError(f"{path} is a checkpoint, but holds no single {kind}")
+        state = inner
+    return state
+
+
 def _serialise(state: State) -> Iterator[bytes | memoryview]:
     arrays: list[np.ndarray[Any, Any]] = []
     header = json.dumps(_flatten(state, arrays), separators=(",", ":")).encode()

@@ -54,7 +54,9 @@ class Graph:
     ) -> "Graph":
         """Build from `(source, target, weight)` triples; `facts` are `alpha`, `error_bound` and the like."""
         triples = list(edges)
-        names = tuple(dict.fromkeys((end for edge in triples for end in edge[:2]) if nodes is None else nodes))
+        names = tuple(
+            dict.fromkeys((end for edge in triples for end in edge[:2]) if nodes is None else nodes)
+        )
         position = {name: index for index, name in enumerate(names)}
         try:
             ends = np.array([(position[a], position[b]) for a, b, _ in triples], np.uint32).reshape(-1, 2)
@@ -156,7 +158,9 @@ class Graph:
         """The edge list, with the columns `source`, `target` and `weight`."""
         import pandas
 
-        return pandas.DataFrame(self.edges(), columns=["source", "target", "weight"]).astype({"weight": float})
+        return pandas.DataFrame(self.edges(), columns=["source", "target", "weight"]).astype(
+            {"weight": float}
+        )
 
     def plot(self, positions: Mapping[Hashable, tuple[float, float]] | None = None) -> Any:
         """A Plotly figure for notebooks, with the nodes at `positions` or laid out by their edges."""

@@ -1,0 +1,76 @@
+"""`learn_graph`: one graph for a whole table."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from streamgl.arrays import Floats
+from streamgl.calibration import calibrate, quota_for
+from streamgl.distances.sampled import SampledSums
+from streamgl.distances.source import Judging
+from streamgl.graph import Graph
+from streamgl.limits import LARGEST_READING
+from streamgl.review import least_overlap
+from streamgl.settings import DEGREE, TOL, checked_sparsity
+from streamgl.solver.shortlist import Shortlist
+from streamgl.tables import as_table, require_distinct
+
+_TRIMMED = 0.05
+_WILD_RANGES = 10  # of the middle 90% of a node's readings: about 35 standard deviations
+_READINGS_A_CHUNK = 1 << 18
+
+
+def learn_graph(
+    table: Any,
+    degree: float | None = DEGREE,
+    standardize: bool = True,
+    alpha: float | None = None,
+    beta: float | None = None,
+    tol: float = TOL,
+    nodes: Iterable[Hashable] | None = None,
+) -> Graph:
+    """The graph of an array or dataframe, samples x nodes, whose rows weigh equally.
+
+    The parameters are `GraphLearner`'s. Each node is standardised over the whole table, wild readings
+    aside, and one that never varies gets no edges. Memory is in proportion to the table, never N x N.
+
+    >>> sun, boiler, noise = np.random.default_rng(0).normal(size=(3, 100))
+    >>> table = np.column_stack([sun, sun + 0.1 * noise, boiler, boiler - 0.1 * noise])
+    >>> [(source, target) for source, target, _ in learn_graph(table, degree=1).edges()]
+    [(0, 1), (2, 3)]
+    """
+    wanted, problem = checked_sparsity(degree, alpha, beta, tol)
+    names, values, _ = as_table(table, nodes=nodes)
+    require_distinct(names)
+    samples = np.empty(values.shape)
+    width = max(_READINGS_A_CHUNK // max(len(values), 1), 8)
+    for start in range(0, len(names) if len(values) else 0, width):
+        readings = values[:, start : start + width].T.copy()
+        readings[~(np.abs(readings) < LARGEST_READING)] = np.nan
+        samples[:, start : start + width] = (_standardized(readings) if standardize else readings).T
+    source = SampledSums(samples, Judging(least_overlap(max(len(values), 1)), np.zeros(len(names), np.bool_)))
+    del samples
+    cold = np.zeros(len(names))
+    if wanted is None:
+        optimum = Shortlist(source, cold, problem, quota_for(DEGREE)).solve(problem)
+    else:
+        optimum = calibrate(source, wanted, problem.tol, problem.alpha, cold).optimum
+    return optimum.warning_if_short().graphs(names, len(values))[0]
+
+
+def _standardized(readings: Floats) -> Floats:
+    """Z-scores along each row, with NaN for wild readings and for rows that never vary."""
+    ordered = np.sort(readings, axis=1)
+    counts = np.isfinite(readings).sum(axis=1, keepdims=True)
+    trimmed = np.where(counts >= 8, np.ceil(_TRIMMED * counts).astype(np.int64), 0)
+    low, high = np.take_along_axis(ordered, trimmed, 1), np.take_along_axis(ordered, counts - 1 - trimmed, 1)
+    fence = _WILD_RANGES * (high - low)
+    usable = (readings >= low - fence) & (readings <= high + fence)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        counts = usable.sum(axis=1, keepdims=True)
+        deviations = np.where(usable, readings - low, 0.0)
+        deviations -= usable * (deviations.sum(axis=1, keepdims=True) / counts)
+        scores: Floats = deviations / np.sqrt((deviations**2).sum(axis=1, keepdims=True) / counts)
+    scores[~usable] = np.nan
+    return scores

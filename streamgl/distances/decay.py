@@ -1,0 +1,156 @@
+"""Memory by half-life: a triangle of all pairs, brought up to date a block of samples at a time."""
+
+import math
+
+import numpy as np
+
+from streamgl import threads
+from streamgl.arrays import Flags, Floats, Ints
+from streamgl.checkpoint import State
+from streamgl.distances.log import SampleLog
+from streamgl.distances.outlook import Outlook
+from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.stored import StoredSums, Triangle
+from streamgl.distances.tiles import PANEL, Panels, accumulate, by_node, pack_panels, whole_panels
+from streamgl.jit import bare_kernel, inlined
+from streamgl.limits import require_memory
+from streamgl.simd import LANES, aligned_empty, load_tile, store_tile, tile_of, where
+
+_LONGEST_BLOCK = 256
+_COLUMNS_IN_CACHE = 512
+_NEGLIGIBLE = 1e-280  # flushed to zero, since arithmetic on denormal numbers is slow
+_MEMORIES_OF_SILENCE = 4
+
+
+class DecayStore:
+    """Sums and overlaps for all pairs, in two lower triangles whose rows are padded to whole panels.
+
+    A new node appends a row, so growth moves nothing but at the occasional reallocation.
+    """
+
+    def __init__(self) -> None:
+        self.memory = 0.0
+        self._n_nodes = 0
+        self._triangles = np.empty((2, 0))
+        self._pending = SampleLog(np.empty((0, 0)))
+        self._retention: list[Floats] = []
+
+    @property
+    def longest_silence(self) -> float:
+        return _MEMORIES_OF_SILENCE * self.memory
+
+    def search_cost(self, n_nodes: int) -> float:
+        return n_nodes**2 / 2
+
+    def check_room(self, n_nodes: int) -> None:
+        if _size(n_nodes) > self._triangles.shape[1]:
+            advice = "use window= in place of a half-life, which keeps only the samples"
+            require_memory(16 * _size(n_nodes), f"the distances between {n_nodes:,} nodes", advice)
+
+    def add_nodes(self, count: int) -> None:
+        old, new = self._n_nodes, self._n_nodes + count
+        if _size(new) > self._triangles.shape[1]:
+            roomier = aligned_empty(2, _size(new + old // 4))
+            roomier[:, : _size(old)] = self._triangles[:, : _size(old)]
+            self._triangles = roomier
+        self._triangles[:, _row_starts(np.int64(old)) : _size(new)] = 0.0
+        self._pending.add_nodes(count)
+        self._n_nodes = new
+
+    def keep_nodes(self, nodes: Ints) -> None:
+        _compact(self._triangles, _row_starts(np.arange(self._n_nodes)), nodes)
+        self._pending.keep_nodes(nodes)
+        self._n_nodes = len(nodes)
+
+    def append(self, samples: Floats, retention: Floats) -> None:
+        self._pending.append(samples)
+        self._retention.append(retention)
+        self.memory = _total_weight(self.memory, retention)
+        if len(self._pending) >= _LONGEST_BLOCK:
+            self._fold()
+
+    def forget(self, keep: float) -> None:
+        if keep < self.memory:
+            self._fold()
+            self._triangles[:, : _size(self._n_nodes)] *= keep / self.memory
+            self.memory = keep
+
+    def now(self, judging: Judging, allowance: Floats | None = None) -> PairSums:
+        """A view of the triangles, good until `_LONGEST_BLOCK` more samples arrive or it is asked for again."""
+        self._fold()
+        starts = _row_starts(np.arange(self._n_nodes))
+        return StoredSums(Triangle(self._triangles[0], self._triangles[1], starts, False), judging, allowance)
+
+    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:
+        # The most that the samples can weigh, in today's units, if they keep arriving at the rate so far.
+        allowance = self.memory * math.expm1(-horizon * math.log1p(-1 / self.memory)) * (1 + 1e-9)
+        base = self.now(judging, np.where(asleep, 0.0, allowance))
+        return Outlook(base, min(horizon, _LONGEST_BLOCK - 1), allowance, asleep)
+
+    def to_state(self) -> State:
+        self._fold()
+        triangles = self._triangles[:, : _size(self._n_nodes)].copy()
+        return {"n_nodes": self._n_nodes, "memory": self.memory, "triangles": triangles}
+
+    def restore(self, state: State) -> None:
+        self.add_nodes(state["n_nodes"])
+        self._triangles[:] = state["triangles"]
+        self.memory = state["memory"]
+
+    def _fold(self) -> None:
+        if not self._retention:
+            return
+        kept = np.concatenate([*self._retention, [1.0]])[::-1].cumprod()[::-1]
+        readings, weights = by_node(self._pending.rows, kept[1:])
+        panels = pack_panels(readings, weights, np.arange(self._n_nodes))
+        n_panels = whole_panels(self._n_nodes)
+        n_threads = threads.threads_for(_size(self._n_nodes) * (len(weights) + 32))
+        cuts = [round(n_panels * math.sqrt(share / n_threads)) * PANEL for share in range(n_threads + 1)]
+        sums, overlaps = self._triangles
+        threads.run_all(
+            _fold_rows, [(panels, sums, overlaps, kept[0], *cuts[k : k + 2]) for k in range(n_threads)]
+        )
+        self._pending.keep_latest(0)
+        self._retention.clear()
+
+
+def _size(n_nodes: int) -> int:
+    return int(_row_starts(whole_panels(n_nodes) * PANEL))
+
+
+def _row_starts(nodes):  # type: ignore[no-untyped-def]
+    panel = nodes // PANEL
+    return (panel + 1) * PANEL * (nodes - panel * (PANEL // 2))
+
+
+_row_start = inlined(_row_starts)
+
+
+@bare_kernel
+def _total_weight(total: float, retention: Floats) -> float:
+    for kept in retention:
+        total = total * kept + 1.0
+    return total
+
+
+@bare_kernel
+def _fold_rows(panels: Panels, sums: Floats, overlaps: Floats, kept: float, top: int, bottom: int) -> None:
+    zeros = tile_of(0.0)
+    for first in range(0, bottom, _COLUMNS_IN_CACHE):
+        for i in range(max(top, first), bottom, PANEL):
+            stride = i + PANEL
+            for j in range(first, min(first + _COLUMNS_IN_CACHE, stride), LANES):
+                added = accumulate(panels, i, j, 0, len(panels.weights), zeros, zeros)
+                start = _row_start(i) + j
+                for triangle, tile in ((sums, added[0]), (overlaps, added[1])):
+                    tile += load_tile(triangle, start, stride) * kept
+                    store_tile(triangle, start, stride, where(tile > _NEGLIGIBLE, tile, 0.0))
+
+
+@bare_kernel
+def _compact(triangles: Floats, starts: Ints, nodes: Ints) -> None:
+    """Keep only the pairs among `nodes`. They ascend, so nothing is overwritten before it is read."""
+    for which in range(2):
+        for i in range(len(nodes)):
+            for j in range(i):
+                triangles[which, starts[i] + j] = triangles[which, starts[nodes[i]] + nodes[j]]

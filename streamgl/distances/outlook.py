@@ -1,0 +1,149 @@
+"""Distances over the next few samples, kept only for the pairs that could become edges by then."""
+
+import numpy as np
+
+from streamgl import simd
+from streamgl.arrays import Flags, Floats, Indices
+from streamgl.distances.source import PairSums
+from streamgl.jit import bare_kernel, inlined
+from streamgl.simd import LANES, aligned_empty, lane, load_run, store, sums_from, sums_up_to, where
+
+
+class Outlook:
+    """A `Source` whose search holds for up to `horizon` more samples, and whose distances have a lane a sample.
+
+    A pair's sum is `base`, plus the samples that have arrived since, plus those of `leaving` that are still
+    inside a window: one leaves, from its front, for each that arrives. Nothing is ever subtracted, so a spike
+    that has left leaves no rounding error. Under a half-life there is no `leaving`, and instead of old sums
+    decaying, new samples weigh more, up to `allowance` in all.
+    """
+
+    def __init__(
+        self, base: PairSums, horizon: int, allowance: float, asleep: Flags, leaving: Floats | None = None
+    ) -> None:
+        self.excluded = base.excluded
+        self.search = base.search
+        self.horizon = horizon
+        self.n_taken = 0
+        self._base, self._allowance, self._asleep = base, allowance, asleep.nonzero()[0]
+        size = len(asleep)
+        self._arrived = np.full((size, horizon + LANES), np.nan)
+        self._weights = np.zeros(horizon + LANES)
+        self._decays = leaving is None
+        self._leaving = np.empty((size, 0))
+        if leaving is not None and len(leaving):
+            self._leaving = np.full((size, horizon + 2 * LANES), np.nan)
+            self._leaving[:, horizon - len(leaving) : horizon] = leaving.T
+        self._start = self._stop = 0  # the samples that the lanes stand for
+        self._pairs = np.empty(0, np.uint32), np.empty(0, np.uint32)
+        self._carried = np.empty(0), np.empty(0)
+        self._distances = np.empty((0, LANES))
+
+    def take(self, samples: Floats, retention: Floats) -> int:
+        """Queue as many of the samples as the search holds for, and say how many."""
+        taken, samples = self.n_taken, samples[: self.horizon - self.n_taken]
+        retention = retention[: len(samples)] if self._decays else np.ones(len(samples))
+        count = _weigh(retention, self._weights, taken, self._allowance)
+        if len(self._asleep):
+            woke = np.isfinite(samples[:count, self._asleep]).any(axis=1)
+            count = int(woke.argmax()) if woke.any() else count
+        self._arrived[:, taken : taken + count] = samples[:count].T
+        self.n_taken += count
+        return count
+
+    def advance(self, limit: int = LANES) -> int:
+        """Move the distances on, in place, by up to `limit` queued samples, and say how many.
+
+        Lanes that are left over repeat the last sample.
+        """
+        count = min(limit, self.n_taken - self._stop)
+        if count:
+            self._start, self._stop = self._stop, self._stop + count
+            self._add(self._start, self._stop)
+        return count
+
+    def catch_up(self) -> None:
+        """Move the distances on to the last queued sample, which then fills every lane."""
+        while self._stop < self.n_taken - 1:
+            self.advance(min(LANES, self.n_taken - 1 - self._stop))
+        self.advance()
+
+    def distances(self, sources: Indices, targets: Indices) -> Floats:
+        """The distances of these pairs, as an array that `advance` keeps current. Unset until it has moved."""
+        self._pairs, self._carried = (sources, targets), self._base.sums(sources, targets)
+        self._distances = aligned_empty(len(sources), LANES)
+        for start in range(0, self._start, LANES):
+            self._add(start, min(start + LANES, self._start))
+        if self._stop:
+            self._add(self._start, self._stop)
+        return self._distances
+
+    def _add(self, start: int, stop: int) -> None:
+        samples = self._arrived, self._leaving, self._weights, start, stop - start
+        _add_samples(*self._pairs, *self._carried, *samples, self._base.least_overlap, self._distances)
+
+
+@bare_kernel
+def _weigh(retention: Floats, weights: Floats, start: int, allowance: float) -> int:
+    """Fill in weights from `start` for as long as their total stays within the allowance; count them."""
+    weight = weights[start - 1] if start else 1.0
+    total = 0.0
+    for earlier in weights[:start]:
+        total += earlier
+    for count in range(len(retention)):
+        weight /= retention[count]
+        total += weight
+        if total > allowance:
+            return count
+        weights[start + count] = weight
+    return len(retention)
+
+
+_LANE_NUMBERS = np.arange(float(LANES))
+
+
+@inlined
+def _squares(samples: Floats, source: int, target: int, start: int) -> tuple[Floats, Floats]:
+    """The squared differences of a pair over `LANES` samples, and 1 for each that both reported."""
+    width = samples.shape[1]
+    difference = load_run(samples, source * width + start) - load_run(samples, target * width + start)
+    both = difference == difference
+    return where(both, difference * difference, 0.0), where(both, 1.0, 0.0)
+
+
+@bare_kernel
+def _add_samples(
+    sources: Indices,
+    targets: Indices,
+    sums: Floats,
+    overlaps: Floats,
+    arrived: Floats,
+    leaving: Floats,
+    weights: Floats,
+    start: int,
+    count: int,
+    least_overlap: float,
+    distances: Floats,
+) -> None:
+    in_use = load_run(_LANE_NUMBERS, 0) < float(count)
+    weight = where(in_use, load_run(weights, start), 0.0)
+    for pair in range(len(sources)):
+        source, target = np.int64(sources[pair]), np.int64(targets[pair])
+        squares, both = _squares(arrived, source, target, start)
+        total = sums_up_to(where(in_use, squares * weight, 0.0)) + sums[pair]
+        overlap = sums_up_to(both * weight) + overlaps[pair]
+        sums[pair], overlaps[pair] = lane(total, LANES - 1), lane(overlap, LANES - 1)
+        if leaving.shape[1]:
+            squares, both = _squares(leaving, source, target, start + 1)
+            total, overlap = total + sums_from(squares), overlap + sums_from(both)
+            squares = both = weight * 0.0
+            for later in range(start + 1 + LANES, leaving.shape[1] - 2 * LANES, LANES):
+                more_squares, more_both = _squares(leaving, source, target, later)
+                squares, both = squares + more_squares, both + more_both
+            total, overlap = total + simd.total(squares), overlap + simd.total(both)
+        distance = where(overlap >= weight * least_overlap, total / overlap, np.inf)
+        store(
+            distances,
+            pair,
+            distance if count == LANES else where(in_use, distance, lane(distance, count - 1)),
+        )

@@ -1,0 +1,87 @@
+"""Distances read from a triangle that holds every pair."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamgl import threads
+from streamgl.arrays import Floats, Indices, Ints
+from streamgl.distances.search import Search, found_pairs, greatest_overlap, offer, reach_of, start_search
+from streamgl.distances.source import Judging, PairSums
+from streamgl.jit import bare_kernel, inlined
+from streamgl.simd import LANES, bits, load_run, lowest_bit
+
+_COST_OF_A_PAIR = 16  # reading one from memory, in pair-samples of arithmetic
+
+
+class Triangle(NamedTuple):
+    """Pair (i, j) is at `starts[i] + j`, for j > i if `upper` and j < i if not. No overlaps means all 1."""
+
+    sums: Floats
+    overlaps: Floats
+    starts: Ints
+    upper: bool
+
+
+class StoredSums(PairSums):
+    def __init__(self, triangle: Triangle, judging: Judging, allowance: Floats | None = None) -> None:
+        super().__init__(judging, allowance)
+        self._triangle = triangle
+
+    @classmethod
+    def from_pdist(cls, distances: Floats, n_nodes: int) -> "StoredSums":
+        nodes = np.arange(n_nodes)
+        starts = nodes * (2 * n_nodes - nodes - 3) // 2 - 1
+        return cls(Triangle(distances, np.empty(0), starts, True), Judging(1.0, np.zeros(n_nodes, np.bool_)))
+
+    def search(self, base: Floats, bar: Floats, quota: Ints) -> Ints:
+        size = len(base)
+        search = start_search(base, bar, quota, self.allowance, self.least_overlap)
+        keepers = quota.nonzero()[0]
+        n_threads = threads.threads_for(_COST_OF_A_PAIR * size * min(size / 2, LANES * len(keepers)))
+        for blocks in threads.disjoint_blocks(size, n_threads):
+            ordered = (block[2:] + block[:2] for block in blocks) if self._triangle.upper else blocks
+            threads.run_all(_search_block, [(self._triangle, search, keepers, *block) for block in ordered])
+        return found_pairs(search, np.arange(size))
+
+    def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:
+        sums, overlaps, starts, upper = self._triangle
+        places = starts.take(sources) + targets if upper else starts.take(targets) + sources
+        return sums.take(places), overlaps.take(places) if len(overlaps) else np.ones(len(places))
+
+
+@bare_kernel
+def _search_block(
+    triangle: Triangle, search: Search, keepers: Ints, top: int, bottom: int, left: int, right: int
+) -> None:
+    base, bar, allowance = search.base, search.bar, search.allowance
+    few_keepers = len(keepers) * LANES < len(base)
+    for i in range(top, bottom):
+        first, stop = (max(left, i + 1), right) if triangle.upper else (left, min(right, i))
+        if few_keepers and bar[i] == -np.inf:
+            for j in keepers:
+                if first <= j < stop:
+                    _consider(triangle, search, i, j)
+            continue
+        start, base_i, allowance_i = triangle.starts[i], base[i], allowance[i]
+        for j in range(first, stop, LANES):
+            if j + LANES > stop:
+                hits = (1 << (stop - j)) - 1
+            else:
+                reach = reach_of(base_i, load_run(base, j), bar[np.uint64(i)], load_run(bar, j))
+                if len(triangle.overlaps):
+                    overlap = load_run(triangle.overlaps, start + j)
+                    reach = reach * greatest_overlap(overlap, allowance_i, load_run(allowance, j))
+                hits = bits(load_run(triangle.sums, start + j) < reach)
+            while hits:
+                _consider(triangle, search, i, j + lowest_bit(hits))
+                hits &= hits - 1
+
+
+@inlined
+def _consider(triangle: Triangle, search: Search, i: int, j: int) -> None:
+    place = triangle.starts[i] + j
+    overlap = triangle.overlaps[place] if len(triangle.overlaps) else 1.0
+    overlap = greatest_overlap(overlap, search.allowance[i], search.allowance[j])
+    if overlap >= search.least_overlap:
+        offer(search, i, j, triangle.sums[place] / overlap)

@@ -1,0 +1,69 @@
+"""Memory by sliding window: only the samples are kept."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from streamgl.arrays import Flags, Floats, Ints
+from streamgl.checkpoint import State
+from streamgl.distances.log import SampleLog
+from streamgl.distances.outlook import Outlook
+from streamgl.distances.sampled import SampledSums
+from streamgl.distances.source import Judging, PairSums
+
+
+class WindowStore:
+    """The last `length` samples, weighing 1 each."""
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+        self._log = SampleLog(np.empty((0, 0)))
+
+    @property
+    def memory(self) -> float:
+        return float(len(self._log))
+
+    @property
+    def longest_silence(self) -> float:
+        return float(self._length)
+
+    def search_cost(self, n_nodes: int) -> float:
+        return n_nodes * len(self._log) * (2 + n_nodes / 100)
+
+    def check_room(self, n_nodes: int) -> None:
+        """Nothing here is quadratic, so there is nothing to refuse."""
+
+    def add_nodes(self, count: int) -> None:
+        self._log.add_nodes(count)
+
+    def keep_nodes(self, nodes: Ints) -> None:
+        self._log.keep_nodes(nodes)
+
+    def append(self, samples: Floats, retention: Floats) -> None:
+        self._log.keep_latest(max(self._length - len(samples), 0))
+        self._log.append(samples[-self._length :])
+
+    def forget(self, keep: float) -> None:
+        self._log.keep_latest(round(keep))
+
+    def now(self, judging: Judging) -> PairSums:
+        return SampledSums(self._log.rows, judging)
+
+    def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
+        """What `now` would give, to be built later or never."""
+        return functools.partial(SampledSums, self._log.rows, judging)
+
+    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:
+        rows = self._log.rows
+        n_leaving = max(len(rows) + horizon - self._length, 0)
+        leaving, staying = rows[:n_leaving], rows[n_leaving:]
+        allowance = np.full(len(asleep), float(horizon))
+        allowance[asleep] = np.isfinite(leaving[:, asleep]).sum(axis=0)
+        return Outlook(SampledSums(staying, judging, allowance), horizon, float(horizon), asleep, leaving)
+
+    def to_state(self) -> State:
+        return {"samples": self._log.rows.copy()}
+
+    def restore(self, state: State) -> None:
+        self._log = SampleLog(state["samples"].copy())

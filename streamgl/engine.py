@@ -1,0 +1,218 @@
+"""The per-sample pipeline behind `GraphLearner`: standardise, store, review now and then, solve when asked."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streamgl.arrays import Floats
+from streamgl.checkpoint import State
+from streamgl.distances.decay import DecayStore
+from streamgl.distances.window import WindowStore
+from streamgl.graph import Graph
+from streamgl.limits import require_memory
+from streamgl.review import Reviews, least_overlap
+from streamgl.roster import Roster
+from streamgl.settings import Settings
+from streamgl.solver.problem import Optimum
+from streamgl.standardize import Standardizer
+from streamgl.tables import Nodes
+from streamgl.times import Clock
+from streamgl.tracker import Tracker
+
+_LEAST_PATIENCE = 100  # samples, before a node counts as stuck or gone under even the shortest memory
+_ASLEEP_AFTER = 16
+_OUTAGE = 0.25  # a retention
+_READINGS_A_BLOCK = 1 << 20
+_FREQUENT_READS = 16  # readers who come back within this many samples get a shortlist that lasts
+_POSTPONE_FROM = 4096  # nodes in a window, where a calibration costs far more than taking samples in
+
+
+class Block(NamedTuple):
+    """Samples with one column a node, in which no node joins and no review falls due before the end."""
+
+    values: Floats
+    times: Floats
+
+    def head(self, count: int) -> "Block":
+        return Block(self.values[:count], self.times[:count])
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.roster = Roster()
+        self.standardizer = Standardizer(settings.standardize)
+        self.store = DecayStore() if settings.window is None else WindowStore(settings.window)
+        self.clock = Clock(settings.half_life)
+        self.n_samples = 0
+        self.time = math.nan
+        self._reviews = Reviews(settings.sparsity)
+        self._tracker = Tracker(self.store)
+        self._tracked = 0  # the sample count that the tracker has reached, which a preview puts ahead
+        self._reviewed_at = self._read_at = -1
+        self._is_read_often = False
+        self._optimum: Optimum | None = None  # for the samples so far, if known
+
+    def admit(self, columns: Nodes, values: Floats) -> None:
+        """Refuse now, with nothing changed, a table whose nodes would not fit."""
+        joining = columns if self._is_new() else self.roster.first_readings(columns, values)[0]
+        self.roster.places(columns)
+        self.store.check_room(len(self.roster.nodes) + len(joining))
+
+    def next_block(self, columns: Nodes, values: Floats, times: Floats) -> Block:
+        """As many of the leading samples as make a block, after letting in the nodes that join at the first.
+
+        A node joins with its first reading. Only the first sample's nodes all join, to keep a table's order.
+        """
+        if self._is_new():
+            self._add_nodes(columns)
+        count = min(self._reviews.due_at - self.n_samples, max(_READINGS_A_BLOCK // max(len(columns), 1), 8))
+        joining, rows = self.roster.first_readings(columns, values[:count])
+        if len(joining):
+            self._add_nodes(tuple(columns[column] for column in joining[rows == 0].tolist()))
+            count = int(rows[rows > 0].min(initial=count))
+        if self.clock.is_timed:
+            outages = np.flatnonzero(copy.copy(self.clock).advance(times[:count]) < _OUTAGE)
+            if len(outages) and outages[0] == 0:
+                self._reviews.hasten(self.n_samples)
+            count = int(outages[outages > 0].min(initial=count))
+        count = min(count, self._reviews.due_at - self.n_samples)
+        return Block(self.roster.arrange(columns, values[:count]), times[:count])
+
+    def learn(self, block: Block) -> None:
+        if self._read_at == self.n_samples and self._is_read_often and not self._tracker.room:
+            self._start_tracking(self._reviews.due_at - self.n_samples - 1)
+        retention = self.clock.advance(block.times)
+        scores = self.standardizer.learn(block.values, retention)
+        if self._tracked == self.n_samples and len(scores) <= min(_FREQUENT_READS, self._tracker.room):
+            self._tracked += self._tracker.take(scores, retention)
+        self.store.append(scores, retention)
+        self.n_samples += len(scores)
+        self.time, self._optimum = float(block.times[-1]), None
+        if self._tracked != self.n_samples:
+            self._tracker.stop()
+        if self.n_samples == self._reviews.due_at:
+            self._review()
+
+    def preview(self, block: Block) -> Iterator[list[Graph]]:
+        """The graphs after each of the block's first samples, in groups, without learning them.
+
+        Stops short of a review, and where the shortlist ends; so it may give none.
+        """
+        ahead = self._reviews.due_at - self.n_samples - 1
+        if not self._tracker.room or self._tracked != self.n_samples:
+            self._start_tracking(ahead)
+        block = block.head(min(ahead, self._tracker.room))
+        retention = copy.copy(self.clock).advance(block.times)
+        self._tracked += self._tracker.take(
+            self.standardizer.copy().learn(block.values, retention), retention
+        )
+        times = [None if time != time else time for time in block.times.tolist()]
+        done = 0
+        for optimum, count in self._tracker.optima(self._reviews.problem):
+            yield optimum.warning_if_short().graphs(
+                self.roster.nodes, self.n_samples + done + 1, times[done : done + count]
+            )
+            done += count
+
+    def graph(self) -> Graph:
+        if self._optimum is None:
+            self._optimum = self._solve()
+        self._is_read_often = self.n_samples - self._read_at <= _FREQUENT_READS
+        self._read_at = self.n_samples
+        time = None if math.isnan(self.time) else self.time
+        return self._optimum.warning_if_short().graphs(self.roster.nodes, self.n_samples, [time])[0]
+
+    def distances(self) -> Floats:
+        size = len(self.roster.nodes)
+        require_memory(
+            4 * size**2, f"the distances between {size:,} nodes", "the graph itself needs none of them"
+        )
+        self._tracker.stop()
+        return self.store.now(self._reviews.judging).all_distances()
+
+    def forget(self, keep: float) -> None:
+        self.store.forget(keep)
+        self.standardizer.forget(keep)
+        self._reviews.hasten(self.n_samples)
+        if self._reviewed_at >= 0:
+            self._review()
+
+    def to_state(self) -> State:
+        self._tracker.stop()
+        return {
+            "nodes": list(self.roster.nodes),
+            "n_samples": self.n_samples,
+            "time": self.time,
+            "clock": [self.clock.now, self.clock.late_run],
+            "standardizer": self.standardizer.to_state(),
+            "store": self.store.to_state(),
+            "reviews": self._reviews.to_state(),
+            "reviewed_at": self._reviewed_at,
+            "dual": self._tracker.dual.copy(),
+        }
+
+    def restore(self, state: State) -> None:
+        self.roster = Roster(state["nodes"])
+        self.n_samples, self.time, self._reviewed_at = state["n_samples"], state["time"], state["reviewed_at"]
+        self.clock.now, self.clock.late_run = state["clock"]
+        self.standardizer.restore(state["standardizer"])
+        self.store.restore(state["store"])
+        self._reviews.restore(state["reviews"])
+        self._tracker.dual = state["dual"].copy()
+
+    def _is_new(self) -> bool:
+        return not self.n_samples and not self.roster.nodes
+
+    def _add_nodes(self, nodes: Nodes) -> None:
+        if not nodes:
+            return
+        self.store.add_nodes(len(nodes))
+        self.roster.add(nodes)
+        self.standardizer.add_nodes(len(nodes))
+        self._reviews.add_nodes(len(nodes), self.n_samples)
+        self._tracker.stop()
+        self._tracker.dual = np.append(self._tracker.dual, np.zeros(len(nodes)))
+
+    def _review(self) -> None:
+        reviews, store = self._reviews, self.store
+        self._tracker.stop()
+        gone = self.standardizer.silent_for(max(store.longest_silence, _LEAST_PATIENCE))
+        if gone.any():
+            staying = np.flatnonzero(~gone)
+            store.keep_nodes(staying)
+            self.roster.keep(staying)
+            self.standardizer.keep_nodes(staying)
+            reviews.dual, self._tracker.dual = reviews.dual[staying], self._tracker.dual[staying]
+        stuck = self.standardizer.stuck_for(max(store.memory / 2, _LEAST_PATIENCE))
+        judging = reviews.judging = reviews.judging._make((least_overlap(store.memory), stuck))
+        self._reviewed_at, self._optimum = self.n_samples, None
+        if isinstance(store, WindowStore) and len(stuck) >= _POSTPONE_FROM:
+            reviews.postpone(store.snapshot(judging), self.n_samples, store.memory)
+        elif optimum := reviews.hold(lambda: store.now(judging), self.n_samples, store.memory):
+            self._optimum, self._tracker.dual = optimum, reviews.dual
+
+    def _catch_up(self) -> Optimum | None:
+        """Do any postponed calibration. Gives its optimum if that is the current one."""
+        optimum = self._reviews.catch_up()
+        if optimum is not None:
+            self._tracker.dual = self._reviews.dual
+        return optimum if self._reviewed_at == self.n_samples else None
+
+    def _solve(self) -> Optimum:
+        if optimum := self._catch_up():
+            return optimum
+        problem = self._reviews.problem
+        if self._tracked == self.n_samples and (optimum := self._tracker.latest(problem)):
+            return optimum
+        return self._tracker.solve_once(problem, self._reviews.judging)
+
+    def _start_tracking(self, n_samples: int) -> None:
+        self._catch_up()
+        self._tracker.stop()
+        self._tracked = self.n_samples
+        if n_samples > 1 and self._reviewed_at >= 0:
+            asleep = self.standardizer.idle_for(_ASLEEP_AFTER)
+            self._tracker.start(self._reviews.problem, self._reviews.judging, asleep, n_samples)

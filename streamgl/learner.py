@@ -1,0 +1,281 @@
+"""`GraphLearner`: the streaming estimator."""
+
+import math
+import os
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from datetime import timedelta
+from typing import Any, Self
+
+import numpy as np
+from river import base
+
+from streamgl import checkpoint
+from streamgl.arrays import Floats
+from streamgl.checkpoint import State
+from streamgl.engine import Block, Engine
+from streamgl.errors import InputError
+from streamgl.graph import Graph
+from streamgl.inbox import Inbox
+from streamgl.parameters import positive, whole
+from streamgl.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
+from streamgl.simd import LANES
+from streamgl.standardize import WILD
+from streamgl.tables import Nodes, as_row, as_table
+from streamgl.times import to_seconds
+
+
+class GraphLearner(base.Transformer):
+    """Learns the graph behind a stream of readings, and keeps it right as the network changes.
+
+    Taking samples in is cheap; the solve happens when `graph` is read, or for each row of `track`. None, NaN,
+    infinity and absent keys are missing readings, and nodes may come and go.
+
+    Parameters
+    ----------
+    degree
+        The mean number of neighbours wanted.
+    half_life
+        The age at which a sample weighs half: a number of samples, `math.inf`, or a `timedelta` measured by `t`.
+    window
+        Instead of a half-life, weigh this many of the latest samples equally. Needs no N x N memory.
+    standardize
+        Put each node on its own scale, and withhold wild and stuck readings.
+    alpha, beta
+        Instead of `degree`, fix the problem that `solve` states.
+    tol
+        The largest relative distance of any graph from the exact optimum.
+
+    Examples
+    --------
+    >>> import random
+    >>> rng = random.Random(0)
+    >>> learner = GraphLearner(degree=1)
+    >>> for _ in range(200):
+    ...     sun, boiler = rng.gauss(0, 5), rng.gauss(0, 5)
+    ...     shared = {"roof": sun, "attic": sun, "cellar": boiler, "hall": boiler}
+    ...     learner.learn_one({node: value + rng.gauss(20, 1) for node, value in shared.items()})
+    >>> [(source, target) for source, target, _ in learner.graph.edges()]
+    [('roof', 'attic'), ('cellar', 'hall')]
+    """
+
+    def __init__(
+        self,
+        degree: float | None = DEGREE,
+        half_life: float | timedelta | None = HALF_LIFE,
+        window: int | None = None,
+        standardize: bool = True,
+        alpha: float | None = None,
+        beta: float | None = None,
+        tol: float = TOL,
+    ) -> None:
+        self.degree = degree
+        self.half_life = half_life
+        self.window = window
+        self.standardize = standardize
+        self.alpha = alpha
+        self.beta = beta
+        self.tol = tol
+        sparsity = checked_sparsity(degree, alpha, beta, tol)
+        self._engine = Engine(checked_settings(sparsity, half_life, window, standardize))
+        self._needs_time = self._engine.clock.is_timed
+        # Samples count as learned while they wait: in the inbox, or as the shown rows of a block being tracked.
+        self._inbox = Inbox(())
+        self._tracked: Block | None = None
+        self._n_shown = 0
+        self._graph: Graph | None = None
+
+    def learn_one(self, x: Mapping[Any, Any], t: Any = None) -> None:  # type: ignore[override]
+        """Take in one sample, a dict from node to reading, optionally with its time."""
+        time = math.nan if t is None else to_seconds(t)
+        if self._needs_time and math.isnan(time):
+            raise InputError("half_life is a duration, so every sample needs its time, t")
+        if self._tracked is not None:
+            self._settled()
+        inbox = self._inbox
+        if inbox.put(x, time):
+            self._graph = None
+            if inbox.count == inbox.capacity:
+                self._settled()
+        else:
+            columns, readings = as_row(x)
+            self.learn_many(readings[None], [time], columns)
+            self._inbox = Inbox(tuple(dict.fromkeys(self._engine.roster.nodes + columns)))
+
+    def learn_many(self, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> None:
+        """Take in the rows of an array or dataframe, in order.
+
+        `t` gives each row's time, or names a dataframe's column of them. `nodes` names an array's columns.
+        """
+        self._learn(*self._admitted(table, t, nodes))
+
+    def track(
+        self, table: Any, t: Any = None, every: int = 1, nodes: Iterable[Hashable] | None = None
+    ) -> Iterator[Graph]:
+        """Learn as `learn_many` does, but lazily, and yield the graph after each row or each `every` rows.
+
+        Inside the loop the learner is in the state of the graph just yielded, so `break` and `save` are safe.
+        """
+        every = whole("every", every, least=1)
+        rows = self._admitted(table, t, nodes)
+        if every == 1:
+            return self._track_each(*rows)
+        if every <= LANES // 2:  # solving all lanes costs no more than solving one
+            return (graph for count, graph in enumerate(self._track_each(*rows), 1) if count % every == 0)
+        return self._track_every(*rows, every)
+
+    def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+        """Each reading as its neighbours imply it: their weighted mean, put back into the node's own units.
+
+        This fills in missing readings too. A node with no neighbour that reported keeps its own reading.
+        """
+        columns, readings = as_row(x)
+        sources, targets, weights = self.graph.edge_arrays
+        engine = self._settled()
+        center, scale = engine.standardizer.center, engine.standardizer.scale
+        with np.errstate(all="ignore"):
+            scores = (engine.roster.arrange(columns, readings[None])[0] - center) / scale
+            usable = np.abs(scores) < (WILD if self.standardize else math.inf)
+            ends, others = np.concatenate([sources, targets]), np.concatenate([targets, sources])
+            shares = np.concatenate([weights, weights]) * usable[others]
+            mean = np.bincount(ends, shares * np.where(usable, scores, 0)[others], len(scores))
+            implied = center + scale * mean / np.bincount(ends, shares, len(scores))
+        implied = np.append(implied, np.nan)[engine.roster.places(columns)]
+        return dict(zip(columns, np.where(np.isnan(implied), readings, implied).tolist(), strict=True))
+
+    def forget(self, keep: float) -> None:
+        """Cut the weight of all that was learned to that of `keep` samples, as after a known change."""
+        keep = max(positive("keep", keep), 1.0)
+        self._settled().forget(keep)
+        self._graph = None
+
+    @property
+    def graph(self) -> Graph:
+        """The graph now. It has no edges during the first 11 samples."""
+        if self._graph is None:
+            self._graph = self._settled().graph()
+        return self._graph
+
+    @property
+    def distances(self) -> Floats:
+        """`e` now, in `pdist` order over `nodes`; inf where a pair cannot be judged."""
+        return self._settled().distances()
+
+    @property
+    def nodes(self) -> Nodes:
+        """The nodes, in order of arrival. The same tuple until one joins or is retired."""
+        return self._settled().roster.nodes
+
+    @property
+    def n_samples(self) -> int:
+        return self._engine.n_samples + self._inbox.count + self._n_shown
+
+    @property
+    def time(self) -> float | None:
+        """The time of the latest sample, in seconds since the epoch, if it had one."""
+        time = self._settled().time
+        return None if math.isnan(time) else time
+
+    @property
+    def memory(self) -> float:
+        """The total weight of the samples remembered, where the latest weighs 1."""
+        return self._settled().store.memory
+
+    @property
+    def center(self) -> Floats:
+        """What standardising subtracts from each node: NaN until it has varied, and 0 if it is turned off."""
+        return self._settled().standardizer.center
+
+    @property
+    def scale(self) -> Floats:
+        """What standardising then divides by: NaN until the node has varied, and 1 if it is turned off."""
+        return self._settled().standardizer.scale
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a checkpoint, atomically."""
+        checkpoint.save(path, self.to_state())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Resume from a checkpoint: a learner's own, or the one inside a monitor's or a `--state` file."""
+        return cls.from_state(checkpoint.find(checkpoint.load(path), "learner", path))
+
+    def to_state(self) -> State:
+        """Everything learned, as plain values and arrays that later learning does not change."""
+        return {"kind": "learner", "parameters": self._get_params(), **self._settled().to_state()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        learner = cls.__new__(cls)
+        learner.__setstate__(state)
+        return learner
+
+    def __getstate__(self) -> State:
+        return self.to_state()
+
+    def __setstate__(self, state: State) -> None:
+        GraphLearner.__init__(self, **state["parameters"])
+        self._engine.restore(state)
+
+    def _admitted(self, table: Any, t: Any, nodes: Iterable[Hashable] | None) -> tuple[Nodes, Floats, Floats]:
+        columns, values, times = as_table(table, t, nodes)
+        times = np.full(len(values), np.nan) if times is None else times
+        if self._needs_time and np.isnan(times).any():
+            row = np.isnan(times).argmax()
+            raise InputError(
+                f"half_life is a duration, so every sample needs its time, t; row {row} has none"
+            )
+        if len(values):
+            self._settled().admit(columns, values)
+        return columns, values, times
+
+    def _learn(self, columns: Nodes, values: Floats, times: Floats) -> None:
+        engine, start = self._settled(), 0
+        while start < len(values):
+            block = engine.next_block(columns, values[start:], times[start:])
+            self._graph = None
+            engine.learn(block)
+            start += len(block.times)
+
+    def _settled(self) -> Engine:
+        """The engine, once it has every sample that was waiting."""
+        if self._tracked is not None:
+            block, self._tracked, self._n_shown = self._tracked.head(self._n_shown), None, 0
+            if len(block.times):
+                self._engine.learn(block)
+        if self._inbox.count:
+            nodes = self._engine.roster.nodes
+            self._learn(self._inbox.columns, *self._inbox.empty())
+            if self._engine.roster.nodes is not nodes:
+                self._inbox = Inbox(self._engine.roster.nodes)
+        return self._engine
+
+    def _track_each(self, columns: Nodes, values: Floats, times: Floats) -> Iterator[Graph]:
+        start = 0
+        while start < len(values):
+            engine = self._settled()
+            block = engine.next_block(columns, values[start:], times[start:])
+            first = start
+            for graph in self._previewed(block):
+                start += 1
+                yield graph
+            if start == first:
+                self._learn(columns, values[start : start + 1], times[start : start + 1])
+                start += 1
+                yield self.graph
+        self._settled()
+
+    def _previewed(self, block: Block) -> Iterator[Graph]:
+        """Graphs solved ahead of the learner, until they run out or the loop's body touches the learner."""
+        self._tracked = block
+        for group in self._engine.preview(block):
+            for self._graph in group:  # noqa: B020
+                self._n_shown += 1
+                yield self._graph
+                if self._tracked is not block:
+                    return
+
+    def _track_every(self, columns: Nodes, values: Floats, times: Floats, every: int) -> Iterator[Graph]:
+        for start in range(0, len(values), every):
+            self._learn(columns, values[start : start + every], times[start : start + every])
+            if start + every <= len(values):
+                yield self.graph

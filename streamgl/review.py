@@ -1,0 +1,114 @@
+"""Reviews: the fixed sample counts at which the problem itself may change.
+
+Only a review calibrates the degree, or changes which pairs can be judged. Its schedule and its dual depend on
+the samples alone, never on how they were batched or when the graph was read.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from streamgl.calibration import DEAD_BAND, calibrate
+from streamgl.checkpoint import State
+from streamgl.distances.source import Judging, PairSums
+from streamgl.settings import Sparsity
+from streamgl.solver.problem import Optimum, Problem
+
+WARM_UP = 12
+_LEAST_OVERLAP = 8.0
+_SHORT_INTERVAL = 16
+
+
+def least_overlap(memory: float) -> float:
+    """The overlap at which a pair can be judged; a short memory never holds `_LEAST_OVERLAP` for sure."""
+    return min(_LEAST_OVERLAP, memory / 4)
+
+
+class Reviews:
+    def __init__(self, sparsity: Sparsity) -> None:
+        self._degree, self._problem = sparsity
+        self.judging = Judging(math.inf, np.zeros(0, np.bool_))
+        self.dual = np.zeros(0)
+        self.due_at = WARM_UP
+        self._interval = _SHORT_INTERVAL
+        self._n_joined = 0
+        self._postponed: Callable[[], PairSums] | None = None
+
+    @property
+    def problem(self) -> Problem:
+        self.catch_up()
+        return self._problem
+
+    def add_nodes(self, count: int, n_samples: int) -> None:
+        self.judging = self.judging._replace(
+            excluded=np.append(self.judging.excluded, np.zeros(count, np.bool_))
+        )
+        self.dual = np.append(self.dual, np.zeros(count))
+        self._n_joined += count
+        if self._n_joined > len(self.dual) / 20:
+            self.hasten(n_samples)
+
+    def hasten(self, n_samples: int) -> None:
+        """Review soon, because the distances are about to change a lot."""
+        self._interval = _SHORT_INTERVAL
+        self.due_at = min(self.due_at, n_samples + _SHORT_INTERVAL)
+
+    def hold(self, source: Callable[[], PairSums], n_samples: int, memory: float) -> Optimum | None:
+        """Calibrate, and review again sooner if that took a large correction. Gives the optimum if it solved."""
+        self._postponed = None
+        optimum, miss = self._calibrate(source) if self._degree else (None, 0.0)
+        if abs(miss) > 2 * DEAD_BAND or (optimum is not None and not self.dual.any()):
+            self._interval = max(self._interval // 4, _SHORT_INTERVAL // 2)
+        elif abs(miss) <= DEAD_BAND:
+            self._interval *= 2
+        self._schedule(n_samples, min(self._interval, memory / 4))
+        return optimum
+
+    def postpone(self, source: Callable[[], PairSums], n_samples: int, memory: float) -> None:
+        """Calibrate only if a graph is read before the next review: afresh, so that skipping changes nothing."""
+        self._postponed = source if self._degree else None
+        self._schedule(n_samples, memory / (4 if n_samples <= memory else 2))
+
+    def catch_up(self) -> Optimum | None:
+        """Do a postponed calibration. Gives the optimum as of its review, if there was one to do."""
+        if self._postponed is None:
+            return None
+        source, size = self._postponed(), len(self.dual)
+        self.dual = np.zeros(len(source.excluded))
+        optimum, _ = self._calibrate(lambda: source)
+        self.dual, self._postponed = np.append(self.dual, np.zeros(size - len(self.dual))), None
+        return optimum
+
+    def to_state(self) -> State:
+        alpha, beta, _ = self.problem
+        return {
+            "alpha": alpha,
+            "beta": beta,
+            "dual": self.dual.copy(),
+            "least_overlap": self.judging.least_overlap,
+            "excluded": self.judging.excluded.copy(),
+            "due_at": self.due_at,
+            "interval": self._interval,
+            "n_joined": self._n_joined,
+        }
+
+    def restore(self, state: State) -> None:
+        self._problem = self._problem._replace(alpha=state["alpha"], beta=state["beta"])
+        self.dual = state["dual"].copy()
+        self.judging = Judging(state["least_overlap"], state["excluded"].copy())
+        self.due_at, self._interval, self._n_joined = state["due_at"], state["interval"], state["n_joined"]
+
+    def _calibrate(self, source: Callable[[], PairSums]) -> tuple[Optimum, float]:
+        assert self._degree is not None
+        optimum, dual, miss = calibrate(
+            source(), self._degree, self._problem.tol, self._problem.alpha, self.dual
+        )
+        self._problem, self.dual = optimum.problem, np.maximum(dual, 0.0)
+        return optimum, miss
+
+    def _schedule(self, n_samples: int, longest: float) -> None:
+        # Multiples of a power of two line up with the groups of lanes, and with the usual window lengths.
+        self._interval = 1 << int(max(longest, 4)).bit_length() - 1
+        self.due_at = (n_samples // self._interval + 1) * self._interval
+        self._n_joined = 0

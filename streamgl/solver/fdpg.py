@@ -1,0 +1,127 @@
+"""The dual proximal gradient iteration, and its certificate.
+
+The dual has one value a node, and gives the weights `w_ij = max(0, (dual_i + dual_j) / 2 - e_ij) / beta`.
+The published method and the fast one differ only in their pairs, their steps and whether momentum restarts.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from streamgl.arrays import Floats, Indices
+from streamgl.jit import bare_kernel, inlined
+from streamgl.simd import aligned_empty, bits, load, maximum, minimum, row_of, sqrt, store, total, where
+
+# A few times the unit roundoff: how far a computed weight can be off, relative to the duals that make it.
+_ROUNDING = 2.0**-50
+
+
+class Iterate(NamedTuple):
+    """The state of the iteration, over nodes. A node with zero curvature is left out of the problem."""
+
+    point: Floats  # omega, where the gradient is taken
+    anchor: Floats  # lambda, the last proximal step
+    curvature: Floats  # L
+    step: Floats  # 1 / L
+    degrees: Floats
+    bound: Floats  # a single row
+
+
+def new_iterate(shape: tuple[int, ...]) -> Iterate:
+    arrays = aligned_empty(6, max(shape[0], 1), *shape[1:])
+    return Iterate(*arrays[:5, : shape[0]], arrays[5, :1])
+
+
+@inlined
+def slack(dual: Floats, source: int, target: int, distance: Any) -> Any:
+    """Beta times the weight of a pair if positive; how far it is from being an edge if not."""
+    return (load(dual, source) + load(dual, target)) * 0.5 - distance
+
+
+@inlined
+def _certify(point: Floats, state: Iterate, squared_norm: Any, alpha: float, beta: float) -> Any:
+    """Bound `|w - w*| / |w|` by the duality gap at `point`, whose degrees are in `state`."""
+    gap = noise = row_of(point, 0.0)
+    inverse_alpha = 1.0 / alpha
+    for node in range(len(point)):
+        dual, curvature = load(point, node), load(state.curvature, node)
+        ratio = dual * load(state.degrees, node) * inverse_alpha
+        # Above ratio - 1 - log(ratio), without its cancellation; infinite unless the ratio is positive.
+        excess = (ratio - 1.0) * (ratio - 1.0) / minimum(maximum(ratio, 0.0), 1.0)
+        gap += where(curvature > 0.0, excess, 0.0)
+        noise += curvature * dual * dual
+    error = sqrt(gap * (alpha / (4.0 * beta))) + sqrt(noise * (1.0 / beta)) * _ROUNDING
+    bound = where(error == 0.0, 0.0, minimum(error / sqrt(squared_norm), math.inf))
+    bound = where(squared_norm < math.inf, bound, math.inf)
+    store(state.bound, 0, bound)
+    return bound
+
+
+@bare_kernel
+def certify(state: Iterate, squared_norm: float, alpha: float, beta: float) -> float:
+    """The certificate alone, for a point and degrees that came from elsewhere."""
+    return float(_certify(state.point, state, squared_norm, alpha, beta))
+
+
+@inlined
+def _measure(
+    sources: Indices, targets: Indices, distances: Floats, state: Iterate, alpha: float, beta: float
+) -> Any:
+    """Fill in the degrees and the bound at `state.point`."""
+    point, degrees = state.point, state.degrees
+    for node in range(len(point)):
+        store(degrees, node, 0.0)
+    squared_norm = row_of(point, 0.0)
+    inverse_beta = 1.0 / beta
+    for pair in range(len(sources)):
+        source, target = sources[pair], targets[pair]
+        weight = maximum(slack(point, source, target, load(distances, pair)), 0.0) * inverse_beta
+        store(degrees, source, load(degrees, source) + weight)
+        store(degrees, target, load(degrees, target) + weight)
+        squared_norm += weight * weight
+    return _certify(point, state, squared_norm, alpha, beta)
+
+
+@inlined
+def _descend(state: Iterate, alpha: float, momentum: float, restarts: bool) -> float:
+    """One proximal step and extrapolation; gives the next momentum. All lanes share it, as one problem."""
+    point, anchor, degrees = state.point, state.anchor, state.degrees
+    against = row_of(point, 0.0)
+    for node in range(len(point)):
+        step, here = load(state.step, node), load(point, node)
+        moved = here - step * load(degrees, node)
+        stepped = (moved + sqrt(moved * moved + step * (4.0 * alpha))) * 0.5
+        travel = stepped - load(anchor, node)
+        against += load(state.curvature, node) * (here - stepped) * travel
+        store(anchor, node, stepped)
+        store(point, node, travel)
+    if restarts and total(against) > 0.0:
+        momentum = 1.0
+    following = (1.0 + math.sqrt(1.0 + 4.0 * momentum * momentum)) / 2.0
+    carry = (momentum - 1.0) / following
+    for node in range(len(point)):
+        store(point, node, load(anchor, node) + load(point, node) * carry)
+    return following
+
+
+@bare_kernel
+def iterate(
+    sources: Indices,
+    targets: Indices,
+    distances: Floats,
+    state: Iterate,
+    alpha: float,
+    beta: float,
+    tol: float,
+    limit: int,
+    momentum: float,
+    restarts: bool,
+) -> tuple[int, float]:
+    """Step until the bound at `state.point` is within `tol`, at most `limit` times. Gives (steps, momentum).
+
+    Any positive point is a dual point, so the certificate reuses the degrees that the gradient needs.
+    """
+    steps = 0
+    while bits(_measure(sources, targets, distances, state, alpha, beta) > tol) and steps < limit:
+        momentum = _descend(state, alpha, momentum, restarts)
+        steps += 1
+    return steps, momentum
