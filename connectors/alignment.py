@@ -8,7 +8,17 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.checkpoint import State
 from streamgl.connectors.samples import BLOCK_CELLS, Codebook, Readings, Samples
-from streamgl.connectors.watermark import CODE, COUNT, NOTHING, SLOT, TOTAL, Watermark, slots_of
+from streamgl.connectors.watermark import (
+    CODE,
+    COUNT,
+    NOTHING,
+    SLOT,
+    TOTAL,
+    Watermark,
+    add_up_repeats,
+    count,
+    slots_of,
+)
 from streamgl.errors import InputError
 
 # With more (interval, node) cells than this waiting, the oldest intervals close early.
@@ -74,7 +84,7 @@ class Aligner:
         self._awaited = [self._mark(source) for source in sources]
 
     def clock(self, source: Hashable = 0) -> float:
-        """The event time that `source` has reached, or minus infinity. Reading the lowest first saves memory."""
+        """The event time that `source` has reached, or minus infinity. Read the lowest first."""
         return self._mark(source).clock
 
     def close(self) -> None:
@@ -85,7 +95,7 @@ class Aligner:
         now = now if math.isfinite(now) else held.min(initial=math.inf)
         for mark in marks:
             self._buffer(mark.release(now + mark.horizon))
-            self.n_absurd += mark.release(math.inf).shape[1]
+            self.n_absurd += count(mark.release(math.inf))
         self._first_open = max(self._first_open, self._sorted()[SLOT].max(initial=-math.inf) + 1)
 
     def take(self, limit: int = BLOCK_CELLS) -> Samples | None:
@@ -143,11 +153,9 @@ class Aligner:
         return self._marks[source]
 
     def _buffer(self, rows: Floats) -> None:
-        present = np.isfinite(rows[TOTAL])
-        wanted = present & (rows[SLOT] >= self._first_open)
-        if not wanted.all():
-            self.n_late += int(present.sum() - wanted.sum())
-            rows = rows[:, wanted]
+        if (late := rows[SLOT] < self._first_open).any():
+            self.n_late += count(rows[:, late])
+            rows = rows[:, ~late]
         if rows.size:
             self._arrivals.append(rows)
             self.n_pending += rows.shape[1]
@@ -182,14 +190,8 @@ class Aligner:
             mark.held = mark.held.copy()
             mark.held[CODE] = np.searchsorted(used, mark.held[CODE])
         if self.n_pending > self._tidy_at[0]:
-            rows = _add_up_repeats(rows)
+            rows = add_up_repeats(rows)
         if rows.shape[1] > MAX_PENDING:
             self._first_open = max(self._first_open, rows[SLOT, -MAX_PENDING // 2])
         self._pending, self.n_pending = rows, rows.shape[1]
         self._tidy_at = (max(_TIDY_FROM, min(4 * self.n_pending, 2 * MAX_PENDING)), 1024 + 2 * len(used))
-
-
-def _add_up_repeats(rows: Floats) -> Floats:
-    rows = rows.take(np.lexsort((rows[CODE], rows[SLOT])), axis=1)
-    starts = np.flatnonzero(np.diff(rows[[SLOT, CODE]], axis=1, prepend=np.nan).any(axis=0))
-    return np.vstack([rows[:TOTAL, starts], np.add.reduceat(rows[TOTAL:], starts, axis=1)])

@@ -23,7 +23,7 @@ class Bookmark:
         self.total = (self.total + _checksum(block)) % 2**64
 
     def unread(self, source: Iterable[Block | None], say: Callable[[str], None]) -> Iterator[Block | None]:
-        """What follows the bookmark if `source` starts with the rows before it; else all, with a fresh one."""
+        """What follows the bookmark, if `source` starts with the same rows. Else it is reset: all is new."""
         seen, blocks = Bookmark(), iter(source)
         for block in blocks if self.rows else ():
             if block is not None:

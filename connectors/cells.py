@@ -2,16 +2,18 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 BLANKS = ("", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None")
 
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "'": " ", "\u2019": " "})
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "'": " ", "\u2019": " "})
 _GROUPED = {
     (group, point): re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{point}\d*)?")
     for group, point in [(",", "."), (".", ","), (" ", "."), (" ", ",")]
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # as accounts show it
 _DIGIT = re.compile(r"\d")
 
 
@@ -30,7 +32,9 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
             pass
     if not _DIGIT.search(text) or text.startswith("#"):  # as in #DIV/0!
         return math.nan
-    text = text.strip().translate(_TYPOGRAPHY)
+    text = unicodedata.normalize("NFKC", text).strip().translate(_TYPOGRAPHY)
+    if negative := _NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
     if not (_EITHER.fullmatch(text) and decimal in text):
         for (group, _), pattern in _GROUPED.items():
             if pattern.fullmatch(text):
@@ -48,7 +52,7 @@ def is_number(text: str) -> bool:
 
 
 def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str | None]:
-    """The decimal marks that some cell proves, and a cell such as 1,234 that proves nothing, if there is one."""
+    """The decimal marks that some cell proves, and any cell such as 1,234, which proves nothing."""
     proven, doubtful = set(), None
     for cell in cells:
         mark = "," if cell.rfind(",") > cell.rfind(".") else "."

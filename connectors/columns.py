@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,12 +19,13 @@ _MAYBE_TIME = {"t", "sec", "seconds", "elapsed"}
 _MAYBE_INDEX = {"i", "k", "n", "no", "nr", "id", "sample", "tick", "frame", "minute", "hour", "day", "year"}
 _NAMES_DEVICE = re.compile(r"(node|sensor|device|station|mote)([ _-]?(id|name))?", re.IGNORECASE)
 _MENTIONS_TIME = re.compile(r"time|date|_at$|_ts$", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"[-+]?\d+(([.,]\d+)[^\d.,]+|[ %°][^\d.,]*)")
 _ENOUGH_ROWS = 10
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The positions of the columns that are read. `clock` holds the time of day where `time` is only a date."""
+    """The positions of the columns that are read. `clock` is the time of day where `time` is only a date."""
 
     names: Sequence[str]
     values: list[int]
@@ -86,7 +88,7 @@ class Head:
             self._check_names_nodes(node, [time, *chosen])
         values = chosen or self._sensors([c for c in free if c not in (time, clock)], time, layout, notes)
 
-        time_format = layout.time_format
+        time_format, needs_time = layout.time_format, needs_time or node is not None
         if time is None and needs_time:
             raise InputError(
                 f"{self.place}: these options need times, and no column was recognised as holding them; "
@@ -180,20 +182,19 @@ class Head:
 
     def _sensors(self, free: list[int], time: int | None, layout: Layout, notes: Notes) -> list[int]:
         counters = [column for column in free if self._counts_rows(column)]
-        texts = [column for column in free if self._holds_text(column, layout)]
+        texts = [c for c in free if c not in counters and self._holds_text(c, layout)]
         left_out = {*counters, *texts}
         sensors = [column for column in free if column not in left_out]
         self._check_not_long(free, time)
-        for kind, columns in ("a time or an index", counters), ("text", sorted({*texts} - {*counters})):
+        for kind, columns in ("a time or an index", counters), ("text", texts):
             if columns := [column for column in columns if self._cells(column)]:
                 names = listing(self.names[column] for column in columns)
                 example = quote(self._cells(columns[0])[0])
                 notes.tell(self.place, f"left out {names} as {kind} ({example}); --value picks the sensors")
         if not sensors:
             raise InputError(f"{self.place} has no column of readings; it has {listing(self.names)}")
-        names = [self.names[column] for column in sensors]
-        if len(set(names)) < len(names):
-            twice = next(a for a, b in zip(sorted(names), sorted(names)[1:], strict=False) if a == b)
+        ((twice, count),) = Counter(self.names[column] for column in sensors).most_common(1)
+        if count > 1:
             raise InputError(
                 f"{self.place} has two columns called {quote(twice)}; rename one, or --ignore it"
             )
@@ -206,10 +207,11 @@ class Head:
         if not (unreadable := numbers.count(None)):
             return False
         readable = sum(number is not None and not math.isnan(number) for number in numbers)
-        if readable and unreadable > max(2, readable // 10):
+        example = cells[numbers.index(None)]
+        if (readable or _WITH_UNIT.fullmatch(example)) and unreadable > max(2, readable // 10):
             raise InputError(
-                f"{self.place}: the column {quote(self.names[column])} mixes numbers with cells such as "
-                f"{quote(cells[numbers.index(None)])}; correct them, mark them with --missing, or --ignore it"
+                f"{self.place}: the column {quote(self.names[column])} has cells such as {quote(example)} "
+                "that are not plain numbers; correct them, mark them with --missing, or --ignore the column"
             )
         return not readable
 
@@ -238,7 +240,7 @@ class Head:
             raise InputError(f"{self.place}: --node {name} is also the column of times or of readings")
         if sum(not cell.lstrip("-").isdigit() and is_number(cell) for cell in set(self._cells(node))) > 100:
             raise InputError(
-                f"{self.place}: --node {name} holds measurements such as {quote(self._cells(node)[0])}, "
+                f"{self.place}: --node {name} holds readings such as {quote(self._cells(node)[0])}, "
                 "and each would become a node; name the column that identifies the sensor"
             )
 

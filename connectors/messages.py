@@ -70,7 +70,7 @@ class Decoder:
     ) -> tuple[list[Block], list[Reject]]:
         """The blocks that `messages` hold, in order, and the messages that were of no use.
 
-        A message may also be a dict. One with no time of its own takes that of `default_times`, in seconds since the epoch.
+        A message may also be a dict. One with no time of its own takes that of `default_times`.
         """
         rows, rejects = [], []
         read = self._read_sample if self.layout.node is None else self._read_device
@@ -125,6 +125,8 @@ class Decoder:
             fields = flatten(fields)
         plan = self._plan_for(fields)
         device = fields.get(self.layout.node or "")
+        if type(device) is float and device.is_integer():
+            device = int(device)
         if type(device) not in (str, int) or device == "":
             raise ValueError(f"no text or whole number in the field {self.layout.node!r} to name the node")
         time = self._time(fields, plan, default_time)
@@ -158,7 +160,7 @@ class Decoder:
         return time
 
     def _number(self, value: Any, name: str) -> float:
-        if type(value) is float or (isinstance(value, Real) and type(value) is not bool):
+        if type(value) is float or (type(value) is not bool and isinstance(value, Real)):
             return float(value)
         if value is None or value in self.layout.missing:
             return math.nan
@@ -235,7 +237,9 @@ def _pack_plain(plan: _Plan, fields: dict[str, Any]) -> bytes | None:
 def _samples(rows: list[tuple[Any, ...]]) -> Iterator[Samples]:
     """Blocks over the union of the rows' nodes, so that messages with differing keys still share one."""
     for timed, stretch in groupby(rows, lambda row: row[2] is not None):
-        codebook, parts, times = Codebook(), [], []
+        codebook = Codebook()
+        parts: list[Any] = []
+        times: list[float] = []
         for nodes, alike in groupby(stretch, itemgetter(0)):
             width = len(codebook.nodes) + len(nodes)
             if parts and (len(times) * width > BLOCK_CELLS or width > MAX_NODES):

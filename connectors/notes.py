@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
 
+LATE = "readings that came too late (see --lateness)"
+
 _LOG = logging.getLogger("streamgl")
 _MOST_REMARKS = 100
 
@@ -31,6 +33,11 @@ class Notes:
             self._said.add(kind)
             self._warn(f"{place}: skipped {example}")
         self.skipped[kind] += count
+
+    def sum_up(self, more: Counter[str]) -> None:
+        """Give the count of all that was skipped, here and in `more`."""
+        if counts := self.skipped + more:
+            self._warn("Skipped " + "; ".join(f"{kind}: {count:,}" for kind, count in counts.items()))
 
 
 def quote(text: object) -> str:

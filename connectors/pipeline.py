@@ -1,6 +1,7 @@
 """Blocks in, graphs and events out. The command line, Kafka and Spark all drive this one class."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -11,6 +12,7 @@ import numpy as np
 import streamgl
 from streamgl.checkpoint import State
 from streamgl.connectors.alignment import Aligner
+from streamgl.connectors.notes import LATE
 from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples
 from streamgl.connectors.watermark import slots_of
 from streamgl.errors import CheckpointError, InputError
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 Result: TypeAlias = "Graph | Event"
 Model: TypeAlias = "GraphLearner | Monitor"
+
+_OVERRIDDEN_BY = {"half_life": "window", "degree": "alpha"}
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,19 @@ class Pipeline:
     def learner(self) -> "GraphLearner":
         return self.model if isinstance(self.model, streamgl.GraphLearner) else self.model.learner
 
+    @property
+    def needs_time(self) -> bool:
+        """Whether samples must have times."""
+        spans = (self.every, self.learner.half_life)
+        return self.aligner is not None or any(isinstance(span, timedelta) for span in spans)
+
+    @property
+    def dropped(self) -> Counter[str]:
+        """How many readings the aligner has dropped, by reason."""
+        if self.aligner is None:
+            return Counter()
+        return Counter({LATE: self.aligner.n_late, "readings with an absurd time": self.aligner.n_absurd})
+
     def feed(self, block: Block, source: Hashable = 0) -> Iterator[Result]:
         """Take in the next block of `source`. With an aligner, whole samples are aligned too."""
         if self.aligner is not None:
@@ -85,14 +102,14 @@ class Pipeline:
         return self._learn(block)
 
     def drain(self, limit: int | None = None) -> Iterator[Result]:
-        """Learn the samples that the aligner has ready, as after `wait_for`: all, or one lot up to `limit`."""
+        """Learn the samples that the aligner has ready: all of them, or one lot of at most `limit`."""
         while self.aligner is not None and (samples := self.aligner.take(limit or BLOCK_CELLS)) is not None:
             yield from self._learn(samples)
             if limit is not None:
                 return
 
     def flush(self) -> Iterator[Result]:
-        """The input has ended: learn the intervals still open. To resume later, take the state before this."""
+        """The input has ended: learn the intervals still open. To resume later, take the state first."""
         if self.aligner is not None:
             self.aligner.close()
         yield from self.drain()
@@ -128,18 +145,16 @@ class Pipeline:
             had = "without" if self.model is self.learner else "with"
             raise CheckpointError(f"the checkpoint was made {had} monitoring, and can only resume {had} it")
         timing = {"interval": recipe.interval, "lateness": recipe.lateness}
-        for holder, asked in (
-            (self.learner, recipe.learner),
-            (self.model, recipe.monitor),
-            (self.aligner, timing),
-        ):
-            for name, value in (asked or {}).items():
-                saved = getattr(holder, name, None)
-                if value is not None and value != saved:
-                    flag = "--" + name.replace("_", "-")
-                    had = f"without {flag}" if saved is None else f"with {flag} {saved}"
+        groups = (self.learner, recipe.learner), (self.model, recipe.monitor or {}), (self.aligner, timing)
+        for holder, asked in groups:
+            for name, value in asked.items():
+                rival = _OVERRIDDEN_BY.get(name, name)
+                known = rival if getattr(holder, rival, None) is not None and rival not in asked else name
+                if value is not None and (known, getattr(holder, known, None)) != (name, value):
+                    saved = getattr(holder, known, None)
+                    had = f"without {_flag(known)}" if saved is None else f"with {_flag(known, saved)}"
                     raise CheckpointError(
-                        f"{flag} {value} conflicts with the checkpoint, which was made {had}; "
+                        f"{_flag(name, value)} conflicts with the checkpoint, which was made {had}; "
                         "leave the option out to resume, or start a new checkpoint"
                     )
 
@@ -180,3 +195,13 @@ class Pipeline:
 
 def _new_aligner(recipe: Recipe) -> Aligner | None:
     return None if recipe.interval is None else Aligner(recipe.interval, recipe.lateness)
+
+
+def _flag(name: str, value: object = True) -> str:
+    """An option as it is typed."""
+    name = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    if isinstance(value, timedelta):
+        return f"--{name} {value.total_seconds():.12g}s"
+    return f"--{name} {value:.12g}" if isinstance(value, float) else f"--{name} {value}"

@@ -17,18 +17,17 @@ _BATCH = 1000
 
 
 def read_stream(
-    stream: Iterable[Any], layout: Layout | None = None, notes: Notes | None = None
+    stream: Iterable[Any], layout: Layout, notes: Notes, needs_time: bool = False
 ) -> Iterator[Block]:
     """The blocks in a river stream or dataset of `(x, y)` pairs, or in any iterable of dicts.
 
     Numbers may be text, as `river.stream.iter_csv` gives them. The target `y` is not used. A row that cannot
     be read raises InputError, after the rows before it have been given.
     """
-    layout, notes = layout or Layout(), notes or Notes()
     rows = (dict(item if isinstance(item, Mapping) else item[0]) for item in stream)
     decoder, done = None, 0
     while batch := list(islice(rows, _BATCH)):
-        decoder = decoder or Decoder(refine(layout, "the stream", batch, notes, layout.node is not None))
+        decoder = decoder or Decoder(refine(layout, "the stream", batch, notes, needs_time))
         blocks, rejects = decoder.decode(batch)
         if rejects:
             yield from decoder.decode(batch[: rejects[0].position])[0]
@@ -40,7 +39,7 @@ def read_stream(
 def refine(
     layout: Layout, place: str, records: Sequence[dict[Any, Any]], notes: Notes, needs_time: bool
 ) -> Layout:
-    """`layout` with what the first `records` show: the time field, its format, and the fields to leave out."""
+    """`layout` with what the first `records` show: the time field, its format, and what to leave out."""
     flat = [flatten(record) for record in records]
     keys = list(dict.fromkeys(key for record in flat for key in record))
     keys += [name for name in layout.values if name not in keys and len(layout.values) > 1]  # may come later

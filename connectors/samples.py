@@ -1,5 +1,6 @@
 """The two kinds of block that every source gives: whole samples, or single readings yet to be aligned."""
 
+import unicodedata
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -64,6 +65,7 @@ def device_readings(
 
     With several, each device's measurement is a node of its own, named `device.measurement`.
     """
+    devices = [unicodedata.normalize("NFC", device) for device in devices]  # é has two encodings
     width = len(layout.values)
     if width == 1:
         return Readings(tuple(devices), codes, values[:, 0], times)

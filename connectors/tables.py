@@ -19,11 +19,11 @@ from streamgl.connectors.timestamps import UNITS, parse_numbers, parse_time, tim
 _MOST_MARKERS = 64
 
 
-def read_frame(frame: Any, layout: Layout | None = None, notes: Notes | None = None) -> Iterator[Block]:
+def read_frame(frame: Any, layout: Layout, notes: Notes, needs_time: bool = False) -> Iterator[Block]:
     """The blocks in a pandas or Polars dataframe or an Arrow table, wide or long. Node names become text."""
     table = pa.table(frame)
     batches = table.to_batches(max(BLOCK_CELLS // max(table.num_columns, 1), 1))
-    return read_batches("the dataframe", batches, layout or Layout(), notes or Notes())
+    return read_batches("the dataframe", batches, layout, notes, needs_time)
 
 
 def read_batches(
@@ -172,14 +172,15 @@ def _as_text(array: Any) -> list[str]:
     return [(cell or "").strip() for cell in cells]
 
 
-# Arrow's own ways to and from NumPy import pandas if it is installed, which takes longer than a small file does.
+# Arrow's usual ways to and from NumPy import pandas, which takes longer than a small file does.
 
 
 def _matrix(arrays: list[Any]) -> Floats:
     batch = pa.RecordBatch.from_arrays(arrays, [""] * len(arrays))
     if not batch.num_rows:
         return np.empty((0, len(arrays)))
-    return np.require(batch.to_tensor(null_to_nan=True).to_numpy(), requirements="W")
+    matrix: Floats = np.require(batch.to_tensor(null_to_nan=True).to_numpy(), requirements="W")
+    return matrix
 
 
 def _vector(array: Any) -> Floats:

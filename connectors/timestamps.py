@@ -32,8 +32,10 @@ def parse_time(value: object, time_format: str | None = None) -> float:
     Without a format, text is ISO 8601, and the size of a number tells its unit. A pattern for the date alone
     also takes a time of day after it.
 
-    >>> parse_time("1970-01-02T00:00Z"), parse_time(1_700_000_000_500), parse_time("2/1/1970 0:01", "%d/%m/%Y")
-    (86400.0, 1700000000.5, 86460.0)
+    >>> parse_time("1970-01-02T00:00Z"), parse_time(1_700_000_000_500)
+    (86400.0, 1700000000.5)
+    >>> parse_time("2/1/1970 0:01", "%d/%m/%Y")
+    86460.0
     """
     if isinstance(value, datetime):
         return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
@@ -77,7 +79,7 @@ def looks_like_date(text: str) -> bool:
 
 
 def possible_formats(cells: Sequence[str]) -> list[str | None]:
-    """The formats that read the most of `cells`, if that is over half. None is the one that needs no format."""
+    """The formats that read the most of `cells`, if that is over half. None means that none is needed."""
     cells = list(dict.fromkeys(filter(None, cells)))
     if not cells:
         return []

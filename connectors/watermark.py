@@ -19,11 +19,24 @@ NOTHING: Floats = np.empty((4, 0))
 
 _WITNESSES = 3
 _DAY = 86_400.0
+_FEW = 4096
 
 
 def slots_of(times: Floats, interval: float) -> Floats:
     """The interval that holds each time. The nudge keeps 0.3 out of slot 2 when the interval is 0.1."""
     return np.floor(times / interval * (1 + 4 * math.ulp(1.0)))
+
+
+def add_up_repeats(rows: Floats) -> Floats:
+    """`rows` with one entry for each slot and node, sorted by slot."""
+    rows = rows.take(np.lexsort((rows[CODE], rows[SLOT])), axis=1)
+    starts = np.flatnonzero(np.diff(rows[[SLOT, CODE]], axis=1, prepend=np.nan).any(axis=0))
+    return np.vstack([rows[:TOTAL, starts], np.add.reduceat(rows[TOTAL:], starts, axis=1)])
+
+
+def count(rows: Floats) -> int:
+    """How many readings `rows` stand for."""
+    return int(rows[COUNT].sum())
 
 
 class Watermark:
@@ -35,8 +48,8 @@ class Watermark:
         self.horizon = (lateness + max(100 * interval, _DAY)) / interval  # in slots
         self.clock = -math.inf
         self._recent = np.full(_WITNESSES, -math.inf)  # the slots of the latest runs
-        self.held = NOTHING
-        self._held_runs = np.empty(0, np.int64)  # positions in _recent
+        self.held = NOTHING  # from the last two runs
+        self._most_held = _FEW
 
     @property
     def first_open(self) -> float:
@@ -46,20 +59,29 @@ class Watermark:
     def admit(self, rows: Floats, times: Floats) -> tuple[Floats, int, int]:
         """The readings now known to be sound, held ones included, and how many were late, and absurd."""
         late, run, runs, reached = self._advance(rows[SLOT], times)
-        rows = np.concatenate([self.held, rows], axis=1) if self.held.size else rows
-        late = np.concatenate([np.zeros(len(self._held_runs), bool), late])
-        run = np.concatenate([self._held_runs, run])
+        present = np.isfinite(rows[TOTAL])
+        n_late = int((late & present).sum())
+        if not (wanted := present & ~late).all():
+            rows, run = rows[:, wanted], run[wanted]
+        if self.held.size:
+            rows = np.concatenate([self.held, rows], axis=1)
+            run = np.concatenate([np.where(self.held[SLOT] == runs[1], 1, 2), run])
 
-        # A run is judged by where the clock stands two runs later; the last two runs have to wait.
+        # A run is judged by where the clock stands two runs later, so the last two may have to wait.
         later = np.minimum(np.arange(len(runs)) + _WITNESSES - 1, len(runs) - 1)
         stray = runs > reached[later] + self.horizon
+        # The very first run has no clock to be late by, so the next two judge it.
         stray[1:-2] |= np.isinf(runs[:-3]) & (np.minimum(runs[2:-1], runs[3:]) > runs[1:-2] + self.horizon)
-        stray = stray[run] & ~late
+        stray = stray[run]
+        if not stray.any():
+            self.held = NOTHING
+            return rows, n_late, 0
         waiting = stray & (run > len(runs) - _WITNESSES)
-        self.held, self._held_runs = rows[:, waiting], run[waiting] - (len(runs) - _WITNESSES)
-        unsound = late | stray
-        sound = rows[:, ~unsound] if unsound.any() else rows
-        return sound, int(late.sum()), int(stray.sum() - waiting.sum())
+        self.held = rows[:, waiting]
+        if self.held.shape[1] > self._most_held:
+            self.held = add_up_repeats(self.held)
+            self._most_held = _FEW + 2 * self.held.shape[1]
+        return rows[:, ~stray], n_late, count(rows[:, stray & ~waiting])
 
     def is_late(self, times: Floats) -> Flags:
         """Move the clock over `times`, and tell which came after their interval had closed."""
@@ -68,17 +90,16 @@ class Watermark:
     def release(self, before: float) -> Floats:
         """Give up the held readings whose slot is below `before`."""
         due = self.held[SLOT] < before
-        released, self.held, self._held_runs = self.held[:, due], self.held[:, ~due], self._held_runs[~due]
+        released, self.held = self.held[:, due], self.held[:, ~due]
         return released
 
     def to_state(self) -> State:
-        return {"clock": self.clock, "recent": self._recent, "held": self.held, "runs": self._held_runs}
+        return {"clock": self.clock, "recent": self._recent, "held": self.held}
 
     @classmethod
     def from_state(cls, state: State, interval: float, lateness: float) -> "Watermark":
         mark = cls(interval, lateness)
-        mark.clock, mark._recent = state["clock"], state["recent"]
-        mark.held, mark._held_runs = state["held"], state["runs"]
+        mark.clock, mark._recent, mark.held = state["clock"], state["recent"], state["held"]
         return mark
 
     def _advance(self, slots: Floats, times: Floats) -> tuple[Flags, np.ndarray, Floats, Floats]:

@@ -1,4 +1,4 @@
-"""How a delimited file is written: its separator, its decimal mark, and where the header and the data start."""
+"""How a delimited file is written: its separator, its decimal mark, and where header and data start."""
 
 import csv
 import io
@@ -19,6 +19,7 @@ from streamgl.connectors.timestamps import looks_like_date
 from streamgl.errors import InputError
 
 _MOST_TITLE_LINES = 200
+_QUOTED = re.compile(r'"[^"]*"')
 _DECIMAL_COMMA = re.compile(r"(?<!\S)[-+]?\d+,\d+([eE][-+]?\d+)?(?!\S)")
 
 Row = list[str]
@@ -42,7 +43,7 @@ def squeeze(text: str) -> str:
 
 def survey(place: str, text: str, dialect: Dialect) -> Sheet | None:
     """The layout of the file that starts with `text`, or None if it holds no data."""
-    if "\0" in text[:1000]:
+    if text.count("\0", 0, 1000) > 4:
         raise InputError(f"{place} is not plain text. Save it as CSV or, for UTF-16, give --encoding utf-16")
     lines = text.split("\n", dialect.skip_rows + _MOST_TITLE_LINES + Head.rows_for(1))[dialect.skip_rows : -1]
     lines = ["" if line.startswith("sep=") else line for line in lines]
@@ -88,7 +89,8 @@ def decimal_mark(place: str, sheet: Sheet, columns: Sequence[int]) -> str:
     if not proven and sheet.separator == ";":  # which spreadsheets use only where the comma is taken
         return ","
     raise InputError(
-        f"{place}: the comma in {quote(doubtful)} may mark decimals or thousands; give --decimal , or --decimal ."
+        f"{place}: the comma in {quote(doubtful)} may mark decimals or thousands; "
+        "give --decimal , or --decimal ."
     )
 
 
@@ -100,7 +102,8 @@ def _usual(counts: list[int]) -> int:
 def _separator(lines: list[str]) -> str | None:
     if not lines:
         return None
-    lines = [re.sub(r'"[^"]*"', "", line[:10_000]).strip(" ") for line in lines[len(lines) // 2 :][:20]]
+    lines = _QUOTED.sub("0", "\n".join(lines[:_MOST_TITLE_LINES])).split("\n")
+    lines = [line[:10_000].strip(" ") for line in lines[len(lines) // 2 :]]
     for separator in "\t;|,":
         if 2 * sum(separator in line for line in lines) >= len(lines):
             spaced = (line.rpartition(" ")[0] for line in lines)
@@ -184,9 +187,7 @@ def _is_header(place: str, first: Row, body: list[Row]) -> bool:
     apart = [abs(value - np.median(seen)) > 2 * np.ptp(seen) for value, seen in pairs]
     stands_apart = 2 * sum(apart) > len(apart) and (len(body) >= 5 or whole < 0.5)
     in_sequence = len(ids) > 2 and bool((np.diff([float(cell) for cell in ids]) == 1).all())
-    if (stands_apart and not ids == ["0"]) or (
-        whole < 0.5 and (in_sequence or any(re.match(r"0\d", c) for c in ids))
-    ):
+    if (stands_apart) or (whole < 0.5 and (in_sequence or any(re.match(r"0\d", c) for c in ids))):
         return True
     if whole ** len(ids) < 1e-3 or in_sequence:
         shown = quote(", ".join(islice(first, 8)))

@@ -18,10 +18,10 @@ import pyarrow as pa
 from streamgl.connectors.files import chunks
 from streamgl.connectors.files.delimited import read_delimited
 from streamgl.connectors.files.json_lines import read_json_lines
-from streamgl.connectors.files.sorting import Sorter
 from streamgl.connectors.layout import Dialect, Layout
-from streamgl.connectors.notes import Notes, quote
+from streamgl.connectors.notes import LATE, Notes, quote
 from streamgl.connectors.samples import BLOCK_CELLS, Block, Readings, Samples
+from streamgl.connectors.sorting import Sorter
 from streamgl.connectors.tables import read_batches
 from streamgl.connectors.watermark import Watermark, slots_of
 from streamgl.errors import InputError
@@ -52,16 +52,15 @@ class FileSource:
         sort: bool | None = None,
         needs_time: bool = False,
     ) -> None:
-        self._paths = list(map(os.fspath, paths))
+        self._paths = [os.fspath(path) for path in paths]
         self._layout, self._dialect, self.notes = layout or Layout(), dialect or Dialect(), notes or Notes()
         self._interval, self._lateness = interval, lateness
-        self._needs_time = needs_time or interval is not None or self._layout.node is not None
+        self._needs_time = needs_time or interval is not None
         self.is_live = any(map(_is_pipe, self._paths))
         self._sorts = interval is not None and (not self.is_live if sort is None else sort)
         self._sorter: Sorter | None = None
         self._size = sum(Path(path).stat().st_size for path in self._paths if path != "-")
         self._stop = threading.Event()
-        self.n_late = 0
         self.n_bytes = 0  # read so far, unpacked
         self._share_read = self._share_sorted = 0.0
 
@@ -103,7 +102,7 @@ class FileSource:
                 if self._interval is not None and self._lateness is not None:
                     mark = marks.setdefault(index, Watermark(self._interval, self._lateness))
                     late = mark.is_late(readings.times)
-                    self.n_late += int((late & keep).sum())
+                    self.notes.skipped[LATE] += int((late & keep).sum())
                     keep &= ~late
                 sorter.add(readings if keep.all() else readings[keep])
             yield None
@@ -178,7 +177,7 @@ def _is_pipe(path: str) -> bool:
 
 
 def _open_pipe(path: str) -> BinaryIO:
-    """Left open, since a thread may be waiting on it; at exit, one waiting on sys.stdin would abort Python."""
+    """Left open, as a thread may be waiting on it. At exit, one waiting on sys.stdin would abort Python."""
     if path != "-":
         return Path(path).open("rb")
     try:

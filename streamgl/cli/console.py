@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+_QUIET_SECONDS = 5  # before progress is written to a log
+
 
 def say(text: str) -> None:
     """Print a line of diagnostics, clear of any progress bar. Control characters in it are shown escaped."""
@@ -23,7 +25,7 @@ class Progress:
     """Shows how a long run is getting on: a bar on a terminal, and elsewhere a line now and then."""
 
     def __init__(self, hidden: bool = False) -> None:
-        self._due = math.inf if hidden else time.monotonic() + (1 if sys.stderr.isatty() else 5)
+        self._due = math.inf if hidden else time.monotonic() + (1 if sys.stderr.isatty() else _QUIET_SECONDS)
         self._bar: Any = None
 
     def show(self, share: float | None, n_samples: int) -> None:

@@ -1,4 +1,4 @@
-"""The loop behind `track` and `monitor`: read a block, learn it, print what comes out, keep the checkpoint."""
+"""The loop behind `track` and `monitor`: read a block, learn it, print the results, keep the checkpoint."""
 
 import csv
 import io
@@ -9,7 +9,6 @@ import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
-from datetime import timedelta
 from typing import Any
 
 import click
@@ -49,12 +48,10 @@ class Run:
             job.layout,
             job.dialect,
             Notes(self._say, warn=say),
-            interval=aligner and aligner.interval,
+            interval=None if aligner is None else aligner.interval,
             lateness=job.timing.get("lateness"),
             sort=None if self._prints_as_it_goes or job.state else True,
-            needs_time=any(
-                isinstance(span, timedelta) for span in (job.every, self._pipeline.learner.half_life)
-            ),
+            needs_time=self._pipeline.needs_time,
         )
         self._watch = None
         if monitor is not None and self._source.is_live:
@@ -109,8 +106,7 @@ class Run:
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
         self._bookmark = Bookmark(**(state or {}).get("bookmark", {}))
-        aligner = self._pipeline.aligner
-        self._dropped_before = (aligner.n_late, aligner.n_absurd) if aligner else (0, 0)
+        self._dropped_before = self._pipeline.dropped
         if state is not None:
             self._say(f"{path}: resuming after {self._n_samples:,} samples")
 
@@ -182,13 +178,7 @@ class Run:
             self._say(f"Report: {self._pipeline.report.save()}")
 
     def _conclude(self) -> None:
-        skipped = self._source.notes.skipped.copy()
-        if (aligner := self._pipeline.aligner) is not None:
-            late = aligner.n_late - self._dropped_before[0] + self._source.n_late
-            skipped["readings that came too late (see --lateness)"] = late
-            skipped["readings with an absurd time"] = aligner.n_absurd - self._dropped_before[1]
-        if +skipped:
-            say("Skipped " + "; ".join(f"{kind}: {count:,}" for kind, count in (+skipped).items()))
+        self._source.notes.sum_up(self._pipeline.dropped - self._dropped_before)
         if not self._n_samples and self._signal is None:
             raise InputError("the input holds no readings")
         graph = self._pipeline.model.graph
@@ -196,10 +186,13 @@ class Run:
             f"{self._n_samples:,} samples, {len(graph.nodes):,} nodes, {graph.n_edges:,} edges, "
             f"mean degree {graph.mean_degree:.1f}, error bound {graph.error_bound:.1e}"
         )
-        if not graph.n_edges:
+        if len(spellings := {str(node).casefold(): node for node in graph.nodes}) < len(graph.nodes):
+            node = next(node for node in graph.nodes if spellings[str(node).casefold()] != node)
             say(
-                "Warning: the graph has no edges; it takes two varying sensors with about 20 samples in common"
+                f"Warning: {node!r} and {spellings[str(node).casefold()]!r} differ only in case, and are two nodes"
             )
+        if not graph.n_edges:
+            say("Warning: the graph has no edges; that takes two varying sensors with 20 samples in common")
         if not self._prints_as_it_goes:
             self._write(edge_list(graph).encode(), flush=True)
 

@@ -1,0 +1,72 @@
+"""What needs a real process: pipes that stay open or close early, and signals."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from streamgl import GraphLearner
+from tests.cli.test_track import edges, track
+from tests.connectors.streams import assert_same_graph, direct, sensor_frame
+
+FRAME = sensor_frame(60)
+LINES = FRAME.to_csv().splitlines(keepends=True)
+
+
+@contextmanager
+def running(*arguments):
+    command = [sys.executable, "-m", "streamgl", *map(str, arguments)]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
+        try:
+            yield process
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_each_line_of_a_pipe_is_answered_and_a_signal_loses_nothing(tmp_path, stop):
+    with running("track", "-", "--every", 1, "--degree", 3, "--state", tmp_path / "state") as process:
+        process.stdin.write(LINES[0])
+        for count, line in enumerate(LINES[1:], 1):
+            process.stdin.write(line)
+            assert json.loads(process.stdout.readline())["n_samples"] == count
+        process.stdin.write("2026-03-01 01:00:00+00:00,1,2,3,4,5,6,7,2")  # not yet a whole line
+        process.stdin.flush()
+        process.send_signal(stop)
+        assert process.wait() == 128 + stop
+        assert process.stderr.read().endswith(f"Stopped by {stop.name} after 60 samples\n")
+    assert_same_graph(GraphLearner.load(tmp_path / "state").graph, direct(FRAME))
+
+
+def test_a_quiet_pipe_is_checkpointed_and_reported_silent(tmp_path):
+    with running("monitor", "-", "--silence", 1, "--state", tmp_path / "state") as process:
+        process.stdin.write("".join(LINES))
+        event = json.loads(process.stdout.readline())
+        assert (event["type"], event["n_samples"]) == ("stream_silent", 60)
+        while not (tmp_path / "state").exists() and process.poll() is None:
+            time.sleep(0.05)
+    assert GraphLearner.load(tmp_path / "state").n_samples == 60
+
+
+def test_a_reader_that_leaves_ends_the_run_quietly_and_it_resumes(tmp_path):
+    frame = sensor_frame(20_000, 16)
+    frame.to_csv(path := tmp_path / "wide.csv")
+    with running(
+        "track", path, "--every", 1, "--quiet", "--degree", 3, "--state", tmp_path / "state"
+    ) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(), process.stderr.read()) == (141, "")
+    assert 0 < GraphLearner.load(tmp_path / "state").n_samples < 20_000
+    result = track([path, "--state", tmp_path / "state"])
+    assert "20,000 samples" in result.stderr
+    assert_same_graph(edges(result), direct(frame))

@@ -1,0 +1,297 @@
+import gzip
+import json
+import tracemalloc
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from streamgl.connectors import Dialect, Layout, sorting
+from streamgl.connectors.files import FileSource, chunks
+from streamgl.connectors.notes import LATE, Notes
+from streamgl.connectors.samples import Readings
+from streamgl.errors import InputError
+
+NAMES = ["roof", "hall", "007"]
+VALUES = np.random.default_rng(0).normal([1021, -5, 3], 2, (60, 3)).round(2)
+DATES = [datetime(2026, 3, 11, tzinfo=UTC) + timedelta(hours=step) for step in range(60)]
+TIMES = [date.timestamp() for date in DATES]
+LONG = Layout(node="node", values=("value",))
+
+
+def table(separator=",", date="%Y-%m-%d %H:%M:%S", number=str, header=("time", *NAMES)):
+    rows = [
+        [f"{d:{date}}"] * bool(date) + list(map(number, row)) for d, row in zip(DATES, VALUES, strict=True)
+    ]
+    return "".join(separator.join(row) + "\n" for row in [header] * bool(header) + rows)
+
+
+def comma(number):
+    return str(number).replace(".", ",")
+
+
+def each_line(text, change):
+    return "".join(change(line) + "\n" for line in text.splitlines())
+
+
+class Read:
+    """Everything that a source gave and said."""
+
+    def __init__(self, paths, layout=None, dialect=None, **options):
+        said = []
+        source = FileSource(paths, layout, dialect, Notes(said.append, said.append), **options)
+        blocks = [block for block in source if block is not None]
+        self.said, self.skipped = "\n".join(said), source.notes.skipped
+        if blocks and isinstance(blocks[0], Readings):
+            self.rows = [
+                (time, block.nodes[code], value)
+                for block in blocks
+                for time, code, value in zip(block.times, block.codes, block.values, strict=True)
+            ]
+        elif blocks:
+            self.frame = pd.concat([pd.DataFrame(b.values, b.times, b.nodes) for b in blocks])
+            self.nodes, self.values = list(self.frame), self.frame.to_numpy()
+            self.times = None if blocks[0].times is None else self.frame.index.tolist()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*contents, **options):
+        paths = [tmp_path / f"file{index}" for index in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return Read(paths, **options)
+
+    return read
+
+
+FRAME = pd.DataFrame(VALUES, pd.DatetimeIndex(DATES), NAMES)
+JSON_LINES = "".join(
+    json.dumps({"at": date.isoformat(), "site": "north", "n": index, **dict(zip(NAMES, row, strict=True))})
+    + "\n"
+    for index, (date, row) in enumerate(zip(DATES, VALUES, strict=True))
+)
+SAME_TABLE = {
+    "clean": table(),
+    "tabs": table("\t"),
+    "bars": table("|"),
+    "blanks": table("   ", "%Y%m%d%H%M%S"),
+    "blanks and decimal commas": table(" ", "%Y-%m-%dT%H:%MZ", comma),
+    "spaces after commas": table(", "),
+    "german spreadsheet": "\ufeffsep=;\r\n"
+    + table(";", "%d.%m.%Y %H:%M", comma).replace("\n", "\r\n")
+    + ";;;\r\n",
+    "american spreadsheet": table(",", "%m/%d/%Y %I:%M %p", lambda number: f'"{number:,}"'),
+    "thousands points": table(";", number=lambda n: f"{n:,}".translate(str.maketrans(",.", ".,"))),
+    "typographic minus": table().replace(",-", ",\u2212"),
+    "month names": table(date="%d %b %Y %H:%M"),
+    "compact hours": table(date="%Y%m%d%H"),
+    "date and time apart": table(date="%d/%m/%Y,%H:%M", header=("Date", "Time", *NAMES)),
+    "old line ends": table().replace("\n", "\r").rstrip(),
+    "title": "Library sensors, March\n\n" + table(),
+    "padded details": "Exported,2026-04-01,,\nRows,60,,\n,,,\n" + table(),
+    "groups and units": ",Outside,Inside,\n" + table().replace("\n", "\n,hPa,C,C\n", 1),
+    "empty rows": table().replace("\n", "\n\n  \n", 5),
+    "trailing separators": each_line(table(), lambda line: line + ","),
+    "quoted": each_line(table(), lambda line: '"' + line.replace(",", '","') + '"'),
+    "totals": table() + "Total,1,2,3\n",
+    "text column": each_line(table(), lambda line: line + ",room 4"),
+    "pandas index": FRAME.to_csv(),
+    "pandas row numbers": FRAME.reset_index(names="when").to_csv(),
+    "gzip": gzip.compress(table().encode()),
+    "json lines": JSON_LINES,
+    "json lines gzip": gzip.compress(JSON_LINES.encode()),
+    "parquet": FRAME.to_parquet(),
+    "parquet gzip": gzip.compress(FRAME.to_parquet()),
+}
+
+
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_every_form_of_a_table_reads_the_same(read, form):
+    found = read(SAME_TABLE[form], needs_time=True)
+    assert (found.nodes, found.times) == (NAMES, TIMES)
+    assert_array_equal(found.values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes"),
+    [
+        (table(date="", header=()), ["0", "1", "2"]),
+        (table(" ", "", comma, ()), ["0", "1", "2"]),
+        ("Run 7,,\n" + table(date="", header=()), ["0", "1", "2"]),
+        (table(date="", header=("773869", "767541", "767542")), ["773869", "767541", "767542"]),
+        (table(date="", header=("0", "1", "2")), ["0", "1", "2"]),
+        (table(date="", header=("01", "03", "007")), ["01", "03", "007"]),
+        (table(header=("Zeit", "4", "5", "3")), ["4", "5", "3"]),
+        (table(" ", "", header=("#", *NAMES)), NAMES),
+        (pd.DataFrame(VALUES).to_csv(), ["0", "1", "2"]),
+        (pd.DataFrame(VALUES, columns=NAMES).to_csv(index_label=False), NAMES),
+        (pd.DataFrame(VALUES, 5 * np.arange(60), NAMES).to_csv(index_label="Messung"), NAMES),
+        (pd.DataFrame(VALUES, TIMES).to_csv(header=False), ["1", "2", "3"]),
+    ],
+    ids=range(12),
+)
+def test_headers_and_indexes_are_told_from_readings(read, text, nodes):
+    found = read(text)
+    assert found.nodes == nodes
+    assert_array_equal(found.values, VALUES)
+
+
+def test_whole_number_readings_with_no_header_are_not_ids(read):
+    values = np.random.default_rng(0).integers(100, size=(50, 3))
+    assert_array_equal(read(pd.DataFrame(values).to_csv(header=False, index=False)).values, values)
+
+
+def test_a_sensor_called_t_is_a_sensor_unless_it_only_rises(read):
+    assert read(table(date="", header=("t", "u", "v"))).nodes == ["t", "u", "v"]
+    assert read(pd.DataFrame(VALUES, np.arange(60) / 4, NAMES).to_csv(index_label="t")).times[:2] == [0, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("time,a,b\n01/02/2026,1,2\n01/03/2026,2,1\n", {"needs_time": True}, "--time-format '%d/%m/%Y' or"),
+        ("time,a,b\n46082.5,1,2\n46082.6,2,1\n", {"needs_time": True}, "--time-format 'excel'"),
+        ("a,b\n1,2\n2,1\n", {"needs_time": True}, "name one with --time"),
+        ('a,b\n"1,234",2\n"1,235",1\n', {}, "--decimal"),
+        ("19,21,20\n" + "20.5,21.5,19.5\n19.1,20.2,21.3\n" * 5, {}, "--header or --no-header"),
+        ("time,room,c\n" + "1,a,2.5\n1,b,3.5\n2,a,2.6\n2,b,3.1\n", {}, "long format.*--node 'room'"),
+        ("time,sensor_id,c\n" + "1,7,2.5\n2,8,3.5\n3,7,2.6\n", {}, "long format.*--node 'sensor_id'"),
+        ("a,b\n" + "21.5 C,2\n21.7 C,1\n" * 3, {}, "'a' has cells such as '21.5 C'"),
+        ("a,b,a\n1,2,3\n3,1,2\n", {}, "two columns called 'a'"),
+        (table(), {"layout": Layout(time="when")}, "no column 'when' for --time; it has 'time', 'roof'"),
+        (FRAME[::-1].to_csv(), {}, "newest rows first; give --interval"),
+        (table().encode("utf-16"), {}, "--encoding utf-16"),
+        ("Dear reader,\nthese are words.\nOnly words.\n", {}, "no table of numbers"),
+        ('[\n{"a": 1},\n{"a": 2}]\n', {}, "one object on each line"),
+        (gzip.compress(table().encode())[:-30], {}, "damaged gzip"),
+        (FRAME.to_parquet()[:-30], {}, "cannot be read as Parquet"),
+        ("a,b\n" + "1" * (17 << 20), {}, "longer than the limit of 16 MiB"),
+        ("1," * 200_000 + "1\n", {}, "200,001 columns; the limit is 200,000"),
+    ],
+    ids=range(18),
+)
+def test_what_is_ambiguous_or_unusable_is_refused_with_the_cause(read, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **options)
+
+
+def test_the_flags_settle_what_is_ambiguous(read):
+    dates = "time,a,b\n01/02/2026,1,2\n01/03/2026,2,1\n"
+    assert np.diff(read(dates, layout=Layout(time_format="%m/%d/%Y")).times) == 86_400
+    assert "going on without times" in read(dates).said
+    numbers = 'a,b\n"1,234",2\n"1,235",1\n'
+    assert read(numbers, dialect=Dialect(decimal=",")).values[0, 0] == 1.234
+    assert read(numbers, dialect=Dialect(decimal=".")).values[0, 0] == 1234
+    ids = "19,21,20\n" + "20.5,21.5,19.5\n19.1,20.2,21.3\n" * 5
+    assert read(ids, dialect=Dialect(header=True)).nodes == ["19", "21", "20"]
+    assert len(read(ids, dialect=Dialect(header=False)).values) == 11
+    assert read(table().encode("utf-16"), dialect=Dialect(encoding="utf-16")).nodes == NAMES
+    assert read("1~2~3~4\n" + table("~"), dialect=Dialect("~", skip_rows=1)).nodes == NAMES
+    assert read(table(), layout=Layout(ignore=("HALL",))).nodes == ["roof", "007"]
+    assert read(table(), layout=Layout(values=("2", "roof"))).nodes == ["hall", "roof"]
+
+
+def test_markers_are_missing_readings_and_damage_is_reported_with_its_line(read):
+    text = "a,b\n1.5,mq\n\n#N/A,2\n1,2,3\n-9999,3\n2..5,7\n4,#DIV/0!\nEOF\n"
+    found = read(text, layout=Layout(missing=("-9999",)))
+    assert_array_equal(found.values, [[1.5, np.nan], [np.nan, 2], [np.nan, 3], [np.nan, 7], [4, np.nan]])
+    assert "line 5: skipped a row of 3, not 2, cells" in found.said
+    assert "line 7: skipped '2..5', not a number, in 'a'" in found.said
+    assert "'mq' as a missing reading" in found.said
+    assert found.skipped == {"rows with too few or too many cells": 2, "cells that are not numbers": 1}
+
+
+def test_a_bad_json_line_is_skipped_and_reported(read):
+    found = read('{"a": 1, "b": 2}\n\n{"a": \n{"a": 3, "c": 4}\n')
+    assert (found.nodes, found.skipped) == (["a", "b", "c"], {"unusable lines": 1})
+    assert "line 3: skipped a line: not valid JSON" in found.said
+
+
+def test_a_sensor_that_starts_late_is_still_read(read):
+    text = "a,b,c\n" + "1.5,mq,2\n2.5,mq,1\n" * 2000 + "1.5,7,2\n"
+    assert read(text).frame["b"].iloc[-1] == 7
+
+
+@pytest.mark.parametrize("size", [50, 333])
+def test_the_size_of_chunks_does_not_matter(read, monkeypatch, size):
+    monkeypatch.setattr(chunks, "_CHUNK", size)
+    text = each_line(table(), lambda line: line + ',"é\nremark"').replace("\n", "\r\n")
+    found = read(text)
+    assert (found.times, found.skipped) == (TIMES, {})
+    assert_array_equal(found.values, VALUES)
+
+
+def test_files_follow_each_other_whatever_their_columns(read):
+    found = read(FRAME[:30].to_csv(), FRAME[30:][NAMES[::-1]].to_parquet())
+    assert_array_equal(found.values, VALUES)
+    with pytest.raises(InputError, match="give --interval to merge"):
+        read(FRAME[["roof"]].to_csv(), FRAME[["hall"]].to_csv())
+
+
+MELTED = FRAME.reset_index(names="time").melt("time", var_name="node")
+READINGS = sorted((t.timestamp(), node, value) for t, node, value in MELTED.itertuples(index=False))
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        [MELTED.to_csv(index=False)],
+        [MELTED[::-1].to_csv()],
+        [part.to_csv(index=False) for _, part in MELTED.groupby("node")],
+        [MELTED.to_json(orient="records", lines=True, date_format="iso")],
+        [MELTED.astype({"node": "category"}).to_parquet()],
+    ],
+    ids=["by node", "newest first", "a file a node", "json lines", "parquet"],
+)
+def test_long_files_come_out_in_order_of_time(read, contents):
+    rows = read(*contents, layout=LONG, interval=3600).rows
+    assert sorted(rows) == READINGS
+    assert [row[0] for row in rows] == [row[0] for row in READINGS]
+
+
+def test_a_given_lateness_applies_to_each_file_by_itself(read):
+    files = [
+        f"time,node,value\n0,{node},1\n1,{node},1\n2,{node},1\n9,{node},1\n0,{node},5\n" for node in "ab"
+    ]
+    found = read(*[text.replace("\n9,", "\n3,") for text in files], layout=LONG, interval=1, lateness=1)
+    assert (len(found.rows), found.skipped[LATE]) == (8, 2)
+
+
+def test_the_sorter_merges_many_runs(monkeypatch):
+    for name, size in {"BLOCK_CELLS": 100, "_PAGE": 8, "_PAGES_AT_ONCE": 3}.items():
+        monkeypatch.setattr(sorting, name, size)
+    times = np.random.default_rng(0).integers(300, size=2000).astype(float)
+    sorter = sorting.Sorter()
+    for part in np.split(times, 50):
+        sorter.add(Readings(("a",), np.zeros(len(part), int), -part, part))
+    blocks = list(sorter)
+    sorter.close()
+    assert_array_equal(np.concatenate([block.times for block in blocks]), np.sort(times))
+    assert_array_equal(np.concatenate([block.values for block in blocks]), -np.sort(times))
+    assert max(map(len, blocks)) < 200
+
+
+@pytest.mark.parametrize(
+    ("node", "message"), [("message", "5,000 different nodes"), ("other", "holds readings")]
+)
+def test_a_mistaken_node_column_is_refused_at_once(read, node, message):
+    text = "time,message,value,other\n" + "".join(f"{i // 10},m{i},1,{i}.5\n" for i in range(5000))
+    with pytest.raises(InputError, match=message):
+        read(text, layout=Layout(node=node, values=("value",)), interval=1)
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path):
+    def peak(n_rows):
+        path = tmp_path / "long.csv"
+        rows = "".join(f"{index},n{index % 7},1.5\n" for index in range(100_000))
+        path.write_text("time,node,value\n" + rows * (n_rows // 100_000))
+        tracemalloc.start()
+        assert sum(len(block or ()) for block in FileSource([path], LONG, interval=1)) == n_rows
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(4_800_000) < 1.3 * peak(1_600_000)

@@ -1,0 +1,117 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from streamgl import Graph
+from streamgl.connectors import Layout
+from streamgl.connectors.messages import Decoder, encode
+from streamgl.connectors.timestamps import parse_numbers, parse_time
+from streamgl.monitor.events import Event
+
+NOON = 1_772_366_400.0  # 2026-03-01T12:00:00Z
+LONG = Layout(node="node", values=("value",))
+
+
+def decode(layout, *messages, **options):
+    return Decoder(layout).decode([m.encode() if isinstance(m, str) else m for m in messages], **options)
+
+
+def test_whole_samples_share_a_block_whatever_their_keys():
+    (block,), rejects = decode(
+        Layout(), '{"a": 1, "b": 2.5}', '{"b": NaN, "a": "3"}', '{"c": {"x": 0}, "a": null, "index": 7}'
+    )
+    assert (block.nodes, block.times, rejects) == (("a", "b", "c.x"), None, [])
+    assert_array_equal(block.values, [[1, 2.5, np.nan], [3, np.nan, np.nan], [np.nan, np.nan, 0]])
+
+
+def test_a_time_field_is_never_a_node():
+    (block,), _ = decode(Layout(), '{"Timestamp": "2026-03-01T12:00:00Z", "a": 1}', '{"a": 2, "ts": 5}')
+    assert (block.nodes, block.times.tolist()) == (("a",), [NOON, 5])
+
+
+def test_dotted_paths_and_several_measurements():
+    layout = Layout(time="meta.at", node="meta.id", values=("data.t", "data.h"))
+    (block,), _ = decode(layout, '{"meta": {"at": 9, "id": 7}, "data": {"t": 20, "h": 50, "other": "x"}}')
+    assert [block.nodes[code] for code in block.codes] == ["7.data.t", "7.data.h"]
+    assert (block.values.tolist(), block.times.tolist()) == ([20, 50], [9, 9])
+
+
+def test_fields_can_be_ignored_and_numbers_marked_as_missing():
+    layout = Layout(ignore=("site", "meta"), missing=("-9999", "mq"))
+    (block,), _ = decode(layout, '{"site": "A", "meta": {"v": 2}, "a": -9999, "b": "mq", "c": 1}')
+    assert block.nodes == ("a", "b", "c")
+    assert_array_equal(block.values, [[np.nan, np.nan, 1]])
+
+
+def test_the_default_time_stands_in_for_a_missing_one():
+    messages = '{"node": "a", "value": 1}', '{"node": "a", "value": 1, "time": 5}'
+    (block,), _ = decode(LONG, *messages, default_times=[100.0, 200.0])
+    assert block.times.tolist() == [100, 5]
+
+
+@pytest.mark.parametrize(
+    ("layout", "message", "reason"),
+    [
+        (Layout(), None, "tombstone"),
+        (Layout(), '{"a": 1', "not valid JSON"),
+        (Layout(), b"\xff\xfe\xfa", "not valid JSON"),
+        (Layout(), '{"\\ud800": 1}', "not valid JSON"),
+        (Layout(), "[" * 100_000, "not valid JSON"),
+        (Layout(), "[1, 2]", "not a JSON object"),
+        (Layout(), "{}", "no readings"),
+        (Layout(), '{"a": "hot"}', "'hot' in the field 'a' is not a number"),
+        (Layout(), '{"a": true, "b": 2}', "not a number"),
+        (Layout(), '{"a": [1]}', "not a number"),
+        (Layout(), '{"a": 1, "time": "soon"}', "not a time"),
+        (Layout(), '{"a":' * 50 + "1" + "}" * 50, "nested deeper"),
+        (Layout(), " " * (17 << 20), "larger than the limit"),
+        (LONG, '{"node": "a", "value": 1}', "no time"),
+        (LONG, '{"time": 1, "node": ["a"], "value": 1}', "name the node"),
+        (LONG, '{"time": 1, "node": "a"}', "no field 'value'"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_message_is_rejected_with_its_reason_and_spoils_no_other(layout, message, reason):
+    good = '{"time": 1, "node": "a", "value": 1}' if layout.node else '{"a": 1}'
+    (block,), (reject,) = decode(layout, good, message, good)
+    assert (len(block), reject.position) == (2, 1)
+    assert reason in reject.reason
+
+
+@pytest.mark.parametrize(
+    ("written", "time_format"),
+    [
+        ("2026-03-01T12:00:00Z", None),
+        ("2026-03-01 12:00", None),
+        ("2026-03-01T17:30:00+05:30", None),
+        ("2026-03-01 12:00:00 UTC", None),
+        (20260301120000, None),
+        ("202603011200", None),
+        *[(int(NOON) * scale, None) for scale in (1, 10**3, 10**6, 10**9)],
+        ("3/1/2026 12:00 PM", "%m/%d/%Y"),
+        ("01.03.26 12h", "%d.%m.%y %Hh"),
+        (46082.5, "excel"),
+    ],
+)
+def test_spellings_of_one_instant(written, time_format):
+    assert parse_time(written, time_format) == NOON
+    if not isinstance(written, str):
+        assert parse_numbers(np.array([written], float), time_format).tolist() == [NOON]
+
+
+def test_graphs_and_events_are_encoded_in_one_form():
+    graph = Graph.from_edges([("roof", 'h"all', 0.83)], error_bound=4e-4, n_samples=1200, time=NOON)
+    message = json.loads(encode(graph, sequence=3))
+    expected = {"type": "graph", "n_samples": 1200, "time": NOON, "error_bound": 4e-4, "sequence": 3}
+    assert message.items() >= expected.items()
+    assert message["edges"] == [["roof", 'h"all', 0.83]]
+    event = Event("sensor_fault", ("roof",), 7, None, {"score": np.float64(2)})
+    assert json.loads(encode(event)) == {
+        "type": "sensor_fault",
+        "n_samples": 7,
+        "time": None,
+        "nodes": ["roof"],
+        "score": 2,
+    }

@@ -1,0 +1,83 @@
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from streamgl import GraphLearner, checkpoint
+from streamgl.connectors.pipeline import Pipeline, Recipe
+from streamgl.connectors.samples import Samples
+from streamgl.errors import CheckpointError, InputError
+from tests.connectors.streams import assert_same_graph, direct, sensor_frame
+
+FRAME = sensor_frame(130)
+SAMPLES = Samples(tuple(FRAME), FRAME.to_numpy(), np.array([time.timestamp() for time in FRAME.index]))
+
+
+def results(recipe, block, size, restart=False):
+    pipeline, found = Pipeline.start(recipe), []
+    for start in range(0, len(block), size):
+        found += pipeline.feed(block[start : start + size])
+        if restart:
+            pipeline = Pipeline.start(recipe, checkpoint.loads(checkpoint.dumps(pipeline.to_state())))
+    return [*found, *pipeline.flush()]
+
+
+@pytest.mark.parametrize("monitor", [None, {}])
+@pytest.mark.parametrize(("size", "restart"), [(1000, False), (7, False), (93, True)])
+@pytest.mark.parametrize(
+    ("every", "counts"), [(40, [40, 80, 120]), (timedelta(hours=1), [60, 120, 130])], ids=["count", "span"]
+)
+@pytest.mark.parametrize("interval", [None, 60.0])
+def test_graphs_come_at_the_same_samples_however_the_input_is_cut(
+    monitor, size, restart, every, counts, interval
+):
+    block = SAMPLES if interval is None else SAMPLES.to_readings()
+    graphs = results(Recipe({"degree": 3}, monitor, interval, every=every), block, size, restart)
+    assert [graph.n_samples for graph in graphs] == counts
+    assert_same_graph(graphs[1], direct(FRAME[: counts[1]]))
+
+
+def test_a_wrong_time_does_not_stop_graphs_by_period():
+    times = SAMPLES.times.copy()
+    times[30] = 4e9
+    graphs = results(Recipe(every=timedelta(hours=1)), Samples(SAMPLES.nodes, SAMPLES.values, times), 1000)
+    assert [graph.n_samples for graph in graphs][-3:] == [60, 120, 130]
+
+
+def test_options_left_out_come_from_the_checkpoint():
+    state = Pipeline.start(Recipe({"degree": 3, "window": 50}, interval=60.0, lateness=5.0)).to_state()
+    pipeline = Pipeline.start(Recipe({"degree": 3.0}, every=5), state)
+    assert (pipeline.learner.window, pipeline.aligner.lateness, pipeline.every) == (50, 5, 5)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "message"),
+    [
+        (Recipe({"degree": 4}), "--degree 4 conflicts with the checkpoint, which was made with --degree 3"),
+        (Recipe({"window": 9}), "made without --window"),
+        (Recipe({"standardize": False}), "--no-standardize conflicts"),
+        (Recipe(interval=5.0), "--interval 5 conflicts"),
+        (Recipe(monitor={}), "without monitoring"),
+    ],
+)
+def test_conflicting_options_are_refused(recipe, message):
+    with pytest.raises(CheckpointError, match=message):
+        Pipeline.start(recipe, Pipeline.start(Recipe({"degree": 3}, interval=60.0)).to_state())
+
+
+def test_a_half_life_conflicts_with_a_saved_window():
+    with pytest.raises(CheckpointError, match="--window 50"):
+        Pipeline.start(Recipe({"half_life": 500}), Pipeline.start(Recipe({"window": 50})).to_state())
+
+
+def test_a_checkpoint_of_the_library_can_be_resumed():
+    learner = GraphLearner(degree=3)
+    learner.learn_many(SAMPLES.values[:50], SAMPLES.times[:50], SAMPLES.nodes)
+    pipeline = Pipeline.start(Recipe(interval=60.0), learner.to_state())
+    assert [*pipeline.feed(SAMPLES[50:]), *pipeline.flush()] == []
+    assert_same_graph(pipeline.model.graph, direct(FRAME))
+
+
+def test_readings_need_an_interval():
+    with pytest.raises(InputError, match="--interval"):
+        Pipeline.start(Recipe()).feed(SAMPLES.to_readings())
