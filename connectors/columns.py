@@ -255,9 +255,7 @@ class Head:
         if formats:
             choices = " or ".join(f"--time-format '{time_format}'" for time_format in formats)
             raise InputError(f"{what} can be read in two ways; settle it with {choices}")
-        raise InputError(
-            f"{what} is not a time in {quote(given) if given else 'a known format'}; see --time-format"
-        )
+        raise InputError(f"{what} is not a time in {given or 'a known format'}; see --time-format")
 
 
 def _is_recent(cell: str) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 import streamgl
 from streamgl.checkpoint import State
 from streamgl.connectors.alignment import Aligner
+from streamgl.connectors.leaps import LeapScreen
 from streamgl.connectors.notes import LATE
 from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples
 from streamgl.connectors.watermark import slots_of
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 Result: TypeAlias = "Graph | Event"
 Model: TypeAlias = "GraphLearner | Monitor"
 
+_LEAP = 5  # half-lives
 _OVERRIDDEN_BY = {"half_life": "window", "degree": "alpha"}
 
 
@@ -56,6 +59,10 @@ class Pipeline:
         self.aligner = aligner
         self.every = every
         self.report: Report | None = None  # sees everything learned; not part of the state
+        memory = self.learner.half_life
+        self._screen = LeapScreen(
+            _LEAP * memory.total_seconds() if isinstance(memory, timedelta) else math.inf
+        )
         self._period: float | None = None  # with a span of time as `every`, that of the latest sample
 
     @classmethod
@@ -72,6 +79,7 @@ class Pipeline:
             saved.aligner = _new_aligner(recipe)
         saved._check_agrees(recipe)
         pipeline = cls(saved.model, saved.aligner, recipe.every)
+        pipeline._screen = saved._screen
         pipeline._period = saved._period if saved.every == recipe.every else None
         return pipeline
 
@@ -87,9 +95,9 @@ class Pipeline:
 
     @property
     def dropped(self) -> Counter[str]:
-        """How many readings the aligner has dropped, by reason."""
+        """How many readings, or times of whole samples, have been dropped, by reason."""
         if self.aligner is None:
-            return Counter()
+            return Counter({"absurd times (their samples were learned)": self._screen.n_corrected})
         return Counter({LATE: self.aligner.n_late, "readings with an absurd time": self.aligner.n_absurd})
 
     def feed(self, block: Block, source: Hashable = 0) -> Iterator[Result]:
@@ -99,7 +107,9 @@ class Pipeline:
             return self.drain()
         if not isinstance(block, Samples):
             raise InputError("single readings need --interval, the length of time that one sample covers")
-        return self._learn(block)
+        if not isinstance(self.learner.half_life, timedelta):
+            return self._learn(block)
+        return chain.from_iterable(map(self._learn, self._screen.screen(block)))
 
     def drain(self, limit: int | None = None) -> Iterator[Result]:
         """Learn the samples that the aligner has ready: all of them, or one lot of at most `limit`."""
@@ -113,6 +123,8 @@ class Pipeline:
         if self.aligner is not None:
             self.aligner.close()
         yield from self.drain()
+        for samples in self._screen.release():
+            yield from self._learn(samples)
         if self._period is not None:
             self._period = None
             yield self.model.graph
@@ -124,6 +136,7 @@ class Pipeline:
             "aligner": None if self.aligner is None else self.aligner.to_state(),
             "every": self.every,
             "period": self._period,
+            "screen": self._screen.to_state(),
         }
 
     @classmethod
@@ -138,6 +151,7 @@ class Pipeline:
         aligner = None if state["aligner"] is None else Aligner.from_state(state["aligner"])
         pipeline = cls(model, aligner, state["every"])
         pipeline._period = state["period"]
+        pipeline._screen.restore(state["screen"])
         return pipeline
 
     def _check_agrees(self, recipe: Recipe) -> None:

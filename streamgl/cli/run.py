@@ -106,6 +106,14 @@ class Run:
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
         self._bookmark = Bookmark(**(state or {}).get("bookmark", {}))
+        # Another measurement would take over the same node names, and nothing else would show it.
+        self._measured = (
+            " ".join(sorted(self._job.layout.values)).casefold() if self._job.layout.node else None
+        )
+        if self._measured and (saved := (state or {}).get("measured")) and saved != self._measured:
+            raise CheckpointError(
+                f"{path}: --value {self._measured} conflicts with the checkpoint's, {saved}"
+            )
         self._dropped_before = self._pipeline.dropped
         if state is not None:
             self._say(f"{path}: resuming after {self._n_samples:,} samples")
@@ -170,7 +178,8 @@ class Run:
             return
         self._unsaved = False
         started = time.monotonic()
-        checkpoint.save(self._job.state, self._pipeline.to_state() | {"bookmark": asdict(self._bookmark)})
+        own = {"bookmark": asdict(self._bookmark), "measured": self._measured}
+        checkpoint.save(self._job.state, self._pipeline.to_state() | own)
         self._save_at = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
 
     def _save_report(self) -> None:
@@ -186,11 +195,11 @@ class Run:
             f"{self._n_samples:,} samples, {len(graph.nodes):,} nodes, {graph.n_edges:,} edges, "
             f"mean degree {graph.mean_degree:.1f}, error bound {graph.error_bound:.1e}"
         )
-        if len(spellings := {str(node).casefold(): node for node in graph.nodes}) < len(graph.nodes):
-            node = next(node for node in graph.nodes if spellings[str(node).casefold()] != node)
-            say(
-                f"Warning: {node!r} and {spellings[str(node).casefold()]!r} differ only in case, and are two nodes"
-            )
+        spellings: dict[str, Hashable] = {}
+        for node in graph.nodes:
+            if (other := spellings.setdefault(str(node).casefold(), node)) != node:
+                say(f"Warning: {other!r} and {node!r} differ only in letter case, and are two nodes")
+                break
         if not graph.n_edges:
             say("Warning: the graph has no edges; that takes two varying sensors with 20 samples in common")
         if not self._prints_as_it_goes:

@@ -66,7 +66,10 @@ def test_the_final_graph_is_printed_and_what_was_understood_is_said():
         ("--degree 3 --half-life 1h30m", {"half_life": timedelta(minutes=90)}),
         ("--degree 3 --half-life inf", {"half_life": np.inf}),
         ("--degree 3 --window 50", {"window": 50}),
-        ("--alpha 2 --beta 0.5 --no-standardize --tol 1e-5", {"alpha": 2, "beta": 0.5, "standardize": False}),
+        (
+            "--alpha 2 --beta 0.5 --no-standardize --tol 1e-5",
+            {"degree": 6, "alpha": 2, "beta": 0.5, "standardize": False},
+        ),
     ],
 )
 def test_every_learner_option_is_a_flag(flags, options):
@@ -197,6 +200,15 @@ def test_a_checkpoint_that_cannot_be_resumed_is_left_alone(folder, spoil, flags,
     (folder / "state").write_bytes(data := spoil((folder / "state").read_bytes()))
     assert message in track(f"wide.csv --state state {flags}", 1).stderr
     assert (folder / "state").read_bytes() == data
+
+
+def test_another_measurement_is_not_mixed_into_a_checkpoint(folder):
+    track(f"long.csv {LONG_FLAGS} --state state")
+    (folder / "other.csv").write_text(LONG.replace("value", "humidity"))
+    assert (
+        "--value humidity conflicts"
+        in track("other.csv --node node --value humidity --state state", 1).stderr
+    )
 
 
 def test_a_report_is_written_beside_the_same_graph(folder):

@@ -28,17 +28,19 @@ def csv_path(tmp_path):
     return tmp_path / "wide.csv"
 
 
+@pytest.mark.filterwarnings("ignore:.*iter_pandas:DeprecationWarning")
 @pytest.mark.parametrize(
     "source",
     [
         lambda path: path,
         lambda path: stream.iter_csv(path),
         lambda path: stream.iter_pandas(FRAME.reset_index()),
+        lambda path: stream.iter_frame(FRAME.reset_index()),
         lambda path: FRAME,
         lambda path: pl.read_csv(path),
         lambda path: pl.read_csv(path, try_parse_dates=True).with_row_index(),
     ],
-    ids=["path", "iter_csv", "iter_pandas", "pandas", "polars", "polars with an index"],
+    ids=["path", "iter_csv", "iter_pandas", "iter_frame", "pandas", "polars", "polars with an index"],
 )
 def test_every_source_gives_the_graph_of_the_bare_table(csv_path, source):
     graph = learned(source(csv_path))

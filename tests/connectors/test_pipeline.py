@@ -37,11 +37,33 @@ def test_graphs_come_at_the_same_samples_however_the_input_is_cut(
     assert_same_graph(graphs[1], direct(FRAME[: counts[1]]))
 
 
+@pytest.mark.parametrize("options", [{}, {"half_life": 20}, {"window": 40}])
+def test_sensors_that_join_late_give_one_graph_however_the_input_is_cut(options):
+    frame = sensor_frame(700, 12)
+    frame.iloc[:650, 3] = frame.iloc[:300, 7] = frame.iloc[:5, 0] = frame.iloc[::3, 5] = np.nan
+    readings = Samples(tuple(frame), frame.to_numpy(), np.arange(700.0)).to_readings()
+    recipe = Recipe({"degree": 3, **options}, interval=1.0, every=100)
+    for whole, cut in zip(results(recipe, readings, 10**6), results(recipe, readings, 50), strict=True):
+        assert set(whole.nodes) == set(cut.nodes)
+        assert_same_graph(whole, cut)
+
+
 def test_a_wrong_time_does_not_stop_graphs_by_period():
     times = SAMPLES.times.copy()
     times[30] = 4e9
     graphs = results(Recipe(every=timedelta(hours=1)), Samples(SAMPLES.nodes, SAMPLES.values, times), 1000)
     assert [graph.n_samples for graph in graphs][-3:] == [60, 120, 130]
+
+
+@pytest.mark.parametrize(("size", "restart"), [(1000, False), (1, False), (101, True)])
+@pytest.mark.parametrize("wrong", [100, 129])
+def test_a_wrong_time_erases_no_memory_but_an_outage_does(size, restart, wrong):
+    frame = FRAME.set_axis(FRAME.index + (np.arange(130) >= 50) * np.timedelta64(9, "D"))
+    times = np.array([time.timestamp() for time in frame.index])
+    times[wrong] = 4e9
+    recipe = Recipe({"degree": 3, "half_life": timedelta(hours=9)}, every=130)
+    (graph,) = results(recipe, Samples(SAMPLES.nodes, SAMPLES.values, times), size, restart)
+    assert_same_graph(graph, direct(frame, half_life=timedelta(hours=9)))
 
 
 def test_options_left_out_come_from_the_checkpoint():

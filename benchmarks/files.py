@@ -1,0 +1,149 @@
+"""`streamgl track` on files, beside the time it takes only to read them.
+
+    python -m benchmarks.files [--scale 1 --scale 10] [--only csv]
+
+The command runs in this process after a warm-up, so start-up is left out. Each figure is the best of a few
+runs. It exits with status 1 if the wide CSV takes more than twice as long as pandas.read_csv.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import numpy as np
+import orjson
+import pandas as pd
+import polars as pl
+
+from streamgl import GraphLearner
+from streamgl.cli import main as streamgl
+from streamgl.simulations import Scenario, geometric
+
+N_NODES = 100
+LONG = "--node node --value value --interval 1s"
+TARGET = 2.0
+
+
+def wide(n_samples: int, missing: float = 0.0) -> pl.DataFrame:
+    values = Scenario(geometric(N_NODES, seed=1), [], n_samples, missing=missing, seed=1).table(n_samples)
+    return pl.DataFrame((20 + values).round(4), [f"s{node}" for node in range(N_NODES)]).fill_nan(None)
+
+
+def timed(n_samples: int, missing: float = 0.0) -> pl.DataFrame:
+    times = pl.Series("time", np.datetime64("2026-03-01", "ms") + 1000 * np.arange(n_samples))
+    return wide(n_samples, missing).insert_column(0, times)
+
+
+def long(n_samples: int) -> pl.DataFrame:
+    return timed(n_samples).unpivot(index="time", variable_name="node").sort("time")
+
+
+def decode_lines(path: Path) -> None:
+    with path.open("rb") as file:
+        deque(map(orjson.loads, file), maxlen=0)
+
+
+def track_in_memory(path: Path) -> None:
+    deque(GraphLearner().track(pd.read_csv(path)), maxlen=0)
+
+
+@dataclass
+class Case:
+    name: str
+    n_samples: int
+    write: Callable[[int, Path], object]
+    flags: str = ""
+    peer_name: str = "pandas.read_csv"
+    peer: Callable[[Path], object] = pd.read_csv
+
+
+CASES = [
+    Case("csv", 100_000, lambda n, path: wide(n).write_csv(path)),
+    Case("csv, times and gaps", 100_000, lambda n, path: timed(n, missing=0.2).write_csv(path)),
+    Case(
+        "csv, semicolons",
+        100_000,
+        lambda n, path: timed(n).write_csv(path, separator=";", decimal_comma=True),
+        peer=lambda path: pd.read_csv(path, sep=";", decimal=","),
+    ),
+    Case(
+        "parquet", 100_000, lambda n, path: timed(n).write_parquet(path), "", "read_parquet", pd.read_parquet
+    ),
+    Case("json lines", 20_000, lambda n, path: timed(n).write_ndjson(path), "", "orjson.loads", decode_lines),
+    Case("long csv", 20_000, lambda n, path: long(n).write_csv(path), LONG),
+    Case("long csv by node", 20_000, lambda n, path: long(n).sort("node", "time").write_csv(path), LONG),
+    Case(
+        "long parquet",
+        20_000,
+        lambda n, path: long(n).write_parquet(path),
+        LONG,
+        "read_parquet",
+        pd.read_parquet,
+    ),
+    Case(
+        "long json lines",
+        5_000,
+        lambda n, path: long(n).write_ndjson(path),
+        LONG,
+        "orjson.loads",
+        decode_lines,
+    ),
+    Case(
+        "json out", 10_000, lambda n, path: wide(n).write_csv(path), "--every 1", "no output", track_in_memory
+    ),
+]
+
+
+def track(path: Path, flags: str) -> None:
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        streamgl(["track", str(path), "--quiet", *flags.split()], standalone_mode=False)
+
+
+def best_seconds(clock: Callable[[], float], work: Callable[..., object], *arguments: object) -> float:
+    seconds: list[float] = []
+    while len(seconds) < 3 and sum(seconds) < 5:
+        start = clock()
+        work(*arguments)
+        seconds.append(clock() - start)
+    return min(seconds)
+
+
+@click.command(help=__doc__)
+@click.option("--scale", "scales", type=int, multiple=True, default=[1, 10], help="Times the usual size.")
+@click.option("--only", multiple=True, type=click.Choice([case.name for case in CASES]))
+@click.option("--cpu", is_flag=True, help="Measure CPU time, which is steadier on a busy machine.")
+def main(scales: tuple[int, ...], only: tuple[str, ...], cpu: bool) -> None:
+    clock = time.process_time if cpu else time.perf_counter
+    print(
+        f"| input, {N_NODES} nodes | samples | MB | track, s | peer | peer, s | ratio |\n" + "|---" * 7 + "|"
+    )
+    missed = False
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "readings"
+        for case in (case for case in CASES if case.name in only or not only):
+            case.write(300, path)
+            track(path, case.flags)
+            for n_samples in (case.n_samples * scale for scale in scales):
+                case.write(n_samples, path)
+                ours, theirs = (
+                    best_seconds(clock, track, path, case.flags),
+                    best_seconds(clock, case.peer, path),
+                )
+                missed |= case.name == "csv" and ours > TARGET * theirs
+                print(
+                    f"| {case.name} | {n_samples:,} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} "
+                    f"| {case.peer_name} | {theirs:.2f} | {ours / theirs:.2f} |",
+                    flush=True,
+                )
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()
