@@ -1,6 +1,5 @@
 """A stream of any length as a bounded number of equal frames."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamgl.arrays import Floats
 from streamgl.graph import Graph
+from streamgl.tables import Nodes
 
 if TYPE_CHECKING:
     from streamgl.monitor.events import Event
@@ -20,7 +20,7 @@ MAX_READINGS = 400_000
 MAX_EDGES = 1_300_000
 MAX_EVENTS = 2000
 
-ALARM_LEVEL = 1.0  # of the monitor's scores
+SUSPECT_SCORE = 3.0  # a healthy sensor scores about 1
 
 
 class Health(IntEnum):
@@ -76,7 +76,7 @@ class Film:
             self._halve()
 
     def thin_events(self) -> None:
-        """Drop events from the busiest frames, changes of topology last, until at most MAX_EVENTS are left."""
+        """Drop events from the busiest frames, rewirings and faults last, until MAX_EVENTS holds."""
         counts = np.array([len(frame.events) for frame in self.frames])
         quota = MAX_EVENTS
         while np.minimum(counts, quota).sum() > MAX_EVENTS:
@@ -102,19 +102,17 @@ class Film:
 
 
 def most_telling(readings: Floats) -> Floats:
-    """From (observed, expected, score) x samples x nodes, each node's worst alarming reading, or its latest.
+    """From (observed, expected, score) x samples x nodes, each node's worst suspect reading, or its latest.
 
     Always taking the worst would make a healthy sensor look wrong throughout a long stream.
     """
     latest_first = readings[:, ::-1]
     observed, _, scores = latest_first
-    rank = np.where(scores >= ALARM_LEVEL, 1 + scores, np.isfinite(observed))
+    rank = np.where(scores >= SUSPECT_SCORE, 1 + scores, np.isfinite(observed))
     return latest_first[:, rank.argmax(axis=0), np.arange(readings.shape[2])]
 
 
-def reorder(
-    values: NDArray[Any], nodes: tuple[Hashable, ...], wanted: tuple[Hashable, ...], absent: float
-) -> NDArray[Any]:
+def reorder(values: NDArray[Any], nodes: Nodes, wanted: Nodes, absent: float) -> NDArray[Any]:
     """`values`, whose last axis follows `nodes`, in the order of `wanted`."""
     if nodes == wanted:
         return values

@@ -3,31 +3,27 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamgl.arrays import Floats
 from streamgl.errors import InputError, TooLargeError
 from streamgl.graph import Graph
 from streamgl.report.figure import require_plotly
-from streamgl.report.film import ALARM_LEVEL, Film, Frame, Health, most_telling, reorder
+from streamgl.report.film import SUSPECT_SCORE, Film, Frame, Health, most_telling, reorder
 from streamgl.report.layout import Positions, checked
 from streamgl.report.page import render
+from streamgl.tables import Nodes, Table, as_table
 
 if TYPE_CHECKING:
     from streamgl.monitor.events import Event
 
 MAX_NODES = 10_000
 MAX_EDGES_DRAWN = 40_000
-
-_HEALTH_AFTER = {
-    "sensor_fault": Health.FAULTY,
-    "sensor_silent": Health.SILENT,
-    "sensor_recovered": Health.HEALTHY,
-}
 
 
 class Report:
@@ -51,33 +47,26 @@ class Report:
         self._title = title
         self._positions = checked(positions)
         self._film = Film()
-        self._alarms: dict[Hashable, Health] = {}
         self._event_counts: Counter[str] = Counter()
         self._monitored = False
         self._edges_left_out = False
 
     def learn(
-        self, model: Any, values: Any, t: Any = None, nodes: Sequence[Hashable] | None = None
+        self, model: Any, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None
     ) -> list["Event"]:
-        """Do `model.learn_many(values, t, nodes)` for a `GraphLearner` or a `Monitor`, and record it.
+        """Do `model.learn_many(table, t, nodes)` for a `GraphLearner` or a `Monitor`, and record it.
 
-        `values` is an array or a dataframe, samples x nodes. Returns the events raised.
+        Returns the events raised.
         """
-        if nodes is None and hasattr(values, "columns"):
-            nodes = values.columns
-        values = np.asarray(values, np.float64)
-        if values.ndim != 2:
-            raise InputError(f"expected a table of samples x nodes, not an array of shape {values.shape}")
-        if t is not None and len(t) != len(values):
-            raise InputError(f"there are {len(t)} times for {len(values)} samples")
-        names = tuple(range(values.shape[1]) if nodes is None else nodes)
+        names, values, times = as_table(table, t, nodes)
         _refuse_too_many(names)
-        self._monitored = hasattr(model, "events")
-        events = []
-        start = 0
+        self._monitored = hasattr(model, "alarms")
+        events, start = [], 0
         while start < len(values):
             rows = slice(start, start + self._film.room)
-            events += self._learn_frame(model, values[rows], None if t is None else t[rows], names)
+            events += self._learn_frame(
+                model, Table(names, values[rows], None if times is None else times[rows])
+            )
             start = rows.stop
         return events
 
@@ -101,51 +90,53 @@ class Report:
         self.path.write_text(page, encoding="utf-8", errors="replace")
         return self.path
 
-    def _learn_frame(self, model: Any, values: Floats, t: Any, nodes: tuple[Hashable, ...]) -> list["Event"]:
-        events = model.learn_many(values, t=t, nodes=nodes) or []
+    def _learn_frame(self, model: Any, table: Table) -> list["Event"]:
+        alarms = list(model.alarms.items()) if self._monitored else []
+        events = model.learn_many(table.values, table.times, table.nodes) or []
+        alarms += [(node, event.type) for event in events for node in event.nodes]
         graph = model.graph
         _refuse_too_many(graph.nodes)
-        if self._monitored:
-            block = model.last_block
-            nodes, readings = (
-                block.nodes,
-                most_telling(np.stack([block.observed, block.expected, block.scores])),
-            )
-        else:
-            readings = _implied_by_neighbours(model, values[-1], nodes)
-        readings = reorder(readings, tuple(nodes), graph.nodes, np.nan)
-        health = np.where(readings[2] >= ALARM_LEVEL, Health.SUSPECT, Health.HEALTHY).astype(np.uint8)
-        if events or self._alarms:
-            health = np.maximum(health, self._follow_alarms(events, graph.nodes))
+        readings = _as_judged(model.last_block) if self._monitored else _as_implied(model, table)
+        readings = reorder(readings, table.nodes, graph.nodes, np.nan)
         self._edges_left_out |= graph.n_edges > MAX_EDGES_DRAWN
-        self._film.add(Frame(len(values), _strongest(graph), readings, health))
+        self._film.add(
+            Frame(len(table.values), _strongest(graph), readings, _health(graph.nodes, readings[2], alarms))
+        )
         if events:
             self.add_events(events)
         return events
 
-    def _follow_alarms(self, events: list["Event"], nodes: tuple[Hashable, ...]) -> Any:
-        """The worst alarm that stood on each node at any time during these events."""
-        worst = dict(self._alarms)
-        for event in events:
-            if event.type in _HEALTH_AFTER:
-                for node in event.nodes:
-                    self._alarms[node] = _HEALTH_AFTER[event.type]
-                    worst[node] = max(self._alarms[node], worst.get(node, Health.HEALTHY))
-        self._alarms = {node: self._alarms[node] for node in nodes if self._alarms.get(node)}
-        return np.array([worst.get(node, Health.HEALTHY) for node in nodes], np.uint8)
 
-
-def _refuse_too_many(nodes: tuple[Hashable, ...]) -> None:
+def _refuse_too_many(nodes: Nodes) -> None:
     if len(nodes) > MAX_NODES:
         raise TooLargeError(
             f"a report draws at most {MAX_NODES:,} nodes, and this network has {len(nodes):,}"
         )
 
 
-def _implied_by_neighbours(learner: Any, sample: Floats, nodes: tuple[Hashable, ...]) -> Floats:
-    """(observed, expected, score) x nodes, where no monitor gives them. There are no scores."""
-    implied = learner.transform_one(dict(zip(nodes, sample.tolist(), strict=True)))
-    return np.array([sample, [implied.get(node) for node in nodes], [None] * len(nodes)], np.float64)
+def _as_judged(block: Any) -> Floats:
+    """(observed, expected, score) x nodes, from a monitor's `last_block`."""
+    return most_telling(np.stack([block.observed, block.expected, block.scores]))
+
+
+def _as_implied(learner: Any, table: Table) -> Floats:
+    """The same from a learner, for the latest sample and with no scores."""
+    observed = table.values[-1]
+    implied = np.array(
+        [*learner.transform_one(dict(zip(table.nodes, observed.tolist(), strict=True))).values()]
+    )
+    unknown = np.full(len(observed), np.nan)
+    # A node that no neighbour speaks for gets its own reading back, which is no expectation.
+    return np.array([observed, np.where(implied == observed, unknown, implied), unknown])
+
+
+def _health(nodes: Nodes, scores: Floats, alarms: list[tuple[Hashable, str]]) -> NDArray[np.uint8]:
+    """The worst state that each node was in."""
+    health = np.where(scores >= SUSPECT_SCORE, Health.SUSPECT, Health.HEALTHY).astype(np.uint8)
+    for kind, state in (("sensor_silent", Health.SILENT), ("sensor_fault", Health.FAULTY)):
+        if alarmed := {node for node, alarm in alarms if alarm == kind}:
+            health[[node in alarmed for node in nodes]] = state
+    return health
 
 
 def _strongest(graph: Graph) -> Graph:
