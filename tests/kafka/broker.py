@@ -36,6 +36,8 @@ SETTINGS = {
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "transaction.state.log.num.partitions": 1,
+    "broker.heartbeat.interval.ms": 500,
+    "broker.session.timeout.ms": 4000,  # a killed broker cannot register again before this has passed
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 4 << 20,
@@ -57,12 +59,14 @@ def missing_tools():
     return f"Apache Kafka needs Java 17 and Maven; not found: {', '.join(missing)}" if missing else None
 
 
-def class_path():
-    """The broker's jars. Maven fetches them once."""
-    listing = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}.classpath"
+def class_path(pom=POM, *defines):
+    """The jars that `pom` names, given Maven's `defines`. Maven fetches them once."""
+    digest = hashlib.sha256(pom.read_bytes() + "".join(defines).encode()).hexdigest()
+    listing = CACHE / f"{digest[:12]}.classpath"
     if not listing.exists() or not all(Path(jar).exists() for jar in listing.read_text().split(os.pathsep)):
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
-        subprocess.run(["mvn", "-B", "-q", "-f", POM, goal, f"-Dmdep.outputFile={listing}"], check=True)
+        command = ["mvn", "-B", "-q", "-f", pom, goal, *defines, f"-Dmdep.outputFile={listing}"]
+        subprocess.run(command, check=True)
     return listing.read_text()
 
 
@@ -122,10 +126,14 @@ class Broker:
             return probe.connect_ex((host, int(port))) == 0
 
 
+def unavailable(reason):
+    """Skip the test; in CI, fail it."""
+    (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(reason)
+
+
 def require_java():
-    """Skip the test where no broker can be started; in CI, fail it."""
     if reason := missing_tools():
-        (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(reason)
+        unavailable(reason)
 
 
 @contextlib.contextmanager
