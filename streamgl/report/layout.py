@@ -32,11 +32,13 @@ def read_positions(path: str | os.PathLike[str]) -> dict[str, tuple[float, float
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"cannot read positions from {path}: {error}") from None
     titles = [title.strip().lower() for title in header]
-    try:
-        x, y = (next(titles.index(t) for t in choice if t in titles) for choice in (_EASTINGS, _NORTHINGS))
-        name = next(i for i, title in enumerate(titles) if i not in (x, y) and title not in ("", "index"))
-    except StopIteration:
-        raise InputError(f"{path} needs a header such as node,x,y or node,lat,lon") from None
+    x = next((i for i, title in enumerate(titles) if title in _EASTINGS), None)
+    y = next((i for i, title in enumerate(titles) if title in _NORTHINGS), None)
+    name = next(
+        (i for i, title in enumerate(titles) if title not in ("", "index", *_EASTINGS, *_NORTHINGS)), None
+    )
+    if x is None or y is None or name is None:
+        raise InputError(f"{path} needs a header such as node,x,y or node,lat,lon")
     positions = {}
     for line, row in enumerate(rows, start=2):
         try:

@@ -2,6 +2,7 @@
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 
+const INK = "#0f172a", GAINED = "#2563eb", LOST = "#f97316", GRID = "#eef2f6";
 const HEALTH = [ // film.Health, then one state that only the page tells apart
   { name: "healthy", color: "#0d9488" },
   { name: "suspect", color: "#f59e0b" },
@@ -15,10 +16,9 @@ const EVENTS = {
   sensor_silent: { name: "silent", color: HEALTH[SILENT].color, symbol: "square" },
   sensor_recovered: { name: "recovered", color: HEALTH[HEALTHY].color, symbol: "triangle-up" },
   topology_change: { name: "rewired", color: "#7c3aed", symbol: "diamond" },
-  stream_silent: { name: "stream silent", color: "#0f172a", symbol: "x" },
+  stream_silent: { name: "stream silent", color: INK, symbol: "x" },
 };
 const EDGE_COLORS = ["#d5dde7", "#b4c0cf", "#8b9bb0"]; // weakest third first
-const GAINED = "#2563eb", LOST = "#f97316", GRID = "#eef2f6";
 const FRAME_MS = 70;
 const ARRAYS = { uint8: Uint8Array, uint32: Uint32Array, float32: Float32Array, float64: Float64Array };
 
@@ -50,7 +50,7 @@ async function unpack(packed) {
 
 function draw(id, traces, layout) {
   const font = { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#475569" };
-  const hoverlabel = { bgcolor: "#0f172a", bordercolor: "#0f172a", font: { ...font, size: 12, color: "#fff" } };
+  const hoverlabel = { bgcolor: INK, bordercolor: INK, font: { ...font, size: 12, color: "#fff" } };
   const config = { responsive: true, displayModeBar: false, showTips: false, scrollZoom: id === "network" };
   return Plotly.react(id, traces, { font, hoverlabel, showlegend: false, ...layout }, config);
 }
@@ -61,6 +61,7 @@ async function main() {
   const nodeStart = starts(data.nodeCounts), edgeStart = starts(data.edgeCounts);
   const axis = data.dates ?? data.samples;
   const timeAxis = { type: data.dates ? "date" : "linear", gridcolor: GRID, zeroline: false, fixedrange: true };
+  const tickRoom = data.dates ? 32 : 20;
   const recent = Math.max(1, Math.round(last / 20));
   const crowd = Math.sqrt(Math.max(1, ...data.nodeCounts));
   const state = { frame: last, pinned: last, sensor: null, playing: false };
@@ -83,12 +84,14 @@ async function main() {
 
   function baseline() {
     const { frame, pinned } = state;
-    return Math.max(0, { recent: frame - recent, previous: frame - 1, pinned, none: frame }[$("baseline").value]);
+    return Math.max(0, { recent: frame - recent, previous: frame - 1, pinned }[$("baseline").value]);
   }
 
-  function lines(edges, line) {
-    const along = (values) => edges.flatMap((e) => [values[film.sources[e]], values[film.targets[e]], null]);
-    return { x: along(film.x), y: along(film.y), mode: "lines", line: { ...line, simplify: false }, hoverinfo: "skip" };
+  // One path for many edges: as a trace, each edge would be an element of its own.
+  const corner = Array.from(film.x, (x, node) => `${x},${film.y[node]}`);
+  function lines(name, edges, color, width, opacity = 1) {
+    const path = edges.map((edge) => `M${corner[film.sources[edge]]}L${corner[film.targets[edge]]}`).join("");
+    return { name, type: "path", path, visible: path !== "", layer: "below", line: { color, width }, opacity };
   }
 
   function markers(nodes, marker, more = { hoverinfo: "skip" }) {
@@ -116,17 +119,20 @@ async function main() {
       return markers(nodes, marker, { name, text, customdata: nodes, hovertemplate: `%{text}<br>${name}<extra></extra>` });
     });
     const own = edges.filter((edge) => film.sources[edge] === sensor || film.targets[edge] === sensor);
-    $("changes").textContent = `${count(edges.length)} edges: ${count(gained.length)} gained and ${count(lost.length)} lost against`;
+    const ofStrength = (strength) => edges.filter((edge) => film.strengths[edge] === strength);
+    const shapes = [
+      ...EDGE_COLORS.map((color, strength) => lines("edges", ofStrength(strength), color, width * (1 + 0.6 * strength))),
+      lines("lost", lost, LOST, 1.3 * width, 0.6),
+      lines("gained", gained, GAINED, 1.5 * width, 0.8),
+      lines("own", own, INK, 1.6),
+    ];
+    $("changes").textContent = `${count(edges.length)} edges · ${count(gained.length)} gained, ${count(lost.length)} lost since`;
     return draw("network", [
-      ...EDGE_COLORS.map((color, strength) =>
-        lines(edges.filter((edge) => film.strengths[edge] === strength), { color, width: width * (1 + 0.6 * strength) })),
-      { name: "lost", ...lines(lost, { color: LOST, width: 1.3 * width }), opacity: 0.6 },
-      { name: "gained", ...lines(gained, { color: GAINED, width: 1.5 * width }), opacity: 0.8 },
-      lines(own, { color: "#0f172a", width: 1.6 }),
       markers(rewired, ring(EVENTS.topology_change.color, dot + 7)),
       ...sensors,
-      markers(sensor === null ? [] : [sensor], ring("#0f172a", dot + 13)),
+      markers(sensor === null ? [] : [sensor], ring(INK, dot + 13)),
     ], {
+      shapes,
       margin: { l: 0, r: 0, t: 4, b: 4 },
       dragmode: "pan",
       hovermode: "closest",
@@ -151,9 +157,9 @@ async function main() {
     $("sensor-name").textContent = data.names[sensor] ?? "";
     return draw("sensor", [
       curve("expected", film.expected, { color: "#38bdf8", width: 2 }),
-      curve("observed", film.observed, { color: "#0f172a", width: 1.1 }),
+      curve("observed", film.observed, { color: INK, width: 1.1 }),
     ], {
-      margin: { l: 44, r: 6, t: 24, b: 22 },
+      margin: { l: 44, r: 6, t: 24, b: tickRoom },
       showlegend: true,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "reversed", bgcolor: "transparent" },
       hovermode: "x",
@@ -171,15 +177,15 @@ async function main() {
     const marks = kinds.map(([type, { name, color, symbol }]) => {
       const events = data.events.filter((event) => event.type === type);
       return {
-        x: events.map((event) => axis[event.frame]), y: events.map(() => name), yaxis: "y2", mode: "markers",
+        name, x: events.map((event) => axis[event.frame]), y: events.map(() => name), yaxis: "y2", mode: "markers",
         marker: { color, symbol, size: 9, line: { width: 1, color: "#fff" } }, customdata: events, showlegend: false,
         text: events.map((event) => event.nodes.slice(0, 4).map((node) => data.labels[node]).join(", ")),
         hovertemplate: `${name} at sample %{customdata.sample:,}<br>%{text}<extra></extra>`,
       };
     });
-    // The first frames are the graph forming, which would dwarf every later change.
     const gained = frames.map((frame) => (frame ? edgesMissingFrom(frame - 1, frame).length : 0));
     const lost = frames.map((f) => (f ? gained[f] + data.edgeCounts[f - 1] - data.edgeCounts[f] : 0));
+    // The first frames are the graph forming, which would dwarf every later change.
     const settled = Math.max(2, ...gained.slice(2 * recent), ...lost.slice(2 * recent));
     const area = (name, counts, sign, color) => ({
       name, x: axis, y: counts.map((n) => sign * n), text: counts, mode: "lines", fill: "tozeroy",
@@ -187,18 +193,19 @@ async function main() {
     });
     const curves = Object.entries(measures).map(([name, y]) => ({
       name, x: axis, y, yaxis: "y3", mode: "lines", connectgaps: true,
-      line: { color: "#0f172a", width: 1.5 }, hovertemplate: "%{y:.3~g}<extra></extra>",
+      line: { color: INK, width: 1.5 }, hovertemplate: "%{y:.3~g}<extra></extra>",
     }));
-    const split = 1 - 0.11 * kinds.length;
+    const split = 1 - 0.1 * kinds.length; // events above, then any measures, then the edges
+    const band = (...domain) => ({ domain, gridcolor: GRID, zeroline: false, fixedrange: true, nticks: 4, ticklabelstandoff: 6 });
     return draw("timeline", [...marks, area("edges gained", gained, 1, GAINED), area("edges lost", lost, -1, LOST), ...curves], {
-      margin: { l: 104, r: 184, t: 4, b: 22, autoexpand: false },
+      margin: { l: 104, r: 184, t: 4, b: tickRoom, autoexpand: false },
       showlegend: true,
-      legend: { x: 1, xref: "container", xanchor: "right", y: 0, yanchor: "bottom", bgcolor: "transparent" },
+      legend: { x: 1, xref: "container", xanchor: "right", y: 0.5, yanchor: "middle", font: { size: 10 }, bgcolor: "transparent" },
       hovermode: "closest",
       xaxis: { ...timeAxis, range: last ? [axis[0], axis[last]] : undefined },
-      yaxis: { domain: [0, split - 0.03], range: [-1.05 * settled, 1.05 * settled], gridcolor: GRID, zeroline: false, fixedrange: true, nticks: 5 },
-      yaxis2: { domain: [split - 0.01, 1], type: "category", range: [kinds.length - 0.5, -0.5], gridcolor: GRID, fixedrange: true },
-      yaxis3: { overlaying: "y", side: "right", showgrid: false, zeroline: false, fixedrange: true, tickmode: "auto", nticks: 4 },
+      yaxis: { ...band(0, (curves.length ? 0.45 : 1) * split - 0.03), range: [-1.05 * settled, 1.05 * settled] },
+      yaxis2: { ...band(split - 0.01, 1), type: "category", dtick: 1, range: [kinds.length - 0.5, -0.5] },
+      yaxis3: { ...band(0.5 * split, split - 0.03), visible: curves.length > 0 },
     });
   }
 
@@ -207,9 +214,10 @@ async function main() {
     const plot = $(id), cursor = plot.querySelector(".cursor") ?? plot.appendChild(element("div", "cursor"));
     const place = (value) => (data.dates ? Date.parse(`${value.replace(" ", "T")}${value.length > 10 ? "Z" : ""}`) : value);
     const [from, to] = plot.layout.xaxis.range.map(place), share = (place(axis[state.frame]) - from) / (to - from);
-    const area = plot.querySelector(".nsewdrag");
+    const { x, y, width, height } = plot.querySelector(".draglayer .xy .nsewdrag").getBBox();
+    const start = id === "timeline" ? 0 : y;
     cursor.hidden = !(share >= 0 && share <= 1);
-    cursor.style.left = `${area.x.baseVal.value + share * area.width.baseVal.value}px`;
+    Object.assign(cursor.style, { left: `${x + share * width}px`, top: `${start}px`, height: `${y + height - start}px` });
   }
 
   async function show(frame) {
@@ -266,7 +274,7 @@ async function main() {
     key({ name: "edge lost", color: LOST }, "line"),
   );
   const eventRows = data.events.map((event) => {
-    const when = data.dates ? data.dates[event.frame].slice(0, 16) : `sample ${count(event.sample)}`;
+    const when = event.date?.slice(0, 19) ?? `sample ${count(event.sample)}`;
     const what = element("span", "", element("strong", "", event.who), element("span", "quiet", event.details));
     const row = element("button", "", element("span", "quiet", when), key(EVENTS[event.type]), what);
     row.title = `sample ${count(event.sample)}\n${event.who}\n${event.details}`;

@@ -5,7 +5,7 @@ import gzip
 import html
 import json
 from collections.abc import Hashable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from importlib.resources import files
 from itertools import pairwise
 from string import Template
@@ -24,8 +24,13 @@ if TYPE_CHECKING:
 
 _LONGEST_TEXT = 160
 _MOST_NODES_OF_EVENT = 30
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_YEAR_9999 = 253_370_764_800
+_YEAR_1973, _YEAR_3000 = 1e8, 3.25e10
+_WORDING = {
+    "kind": "{}",
+    "samples": "after {} samples",
+    "seconds": "for {} s",
+    "disagree": "disagrees with {}",
+}
 
 
 def render(
@@ -48,7 +53,7 @@ def render(
         script=assets.joinpath("page.js").read_text("utf-8"),
         plotly=get_plotlyjs(),
         # Without "<", no name can end the script element or open a comment.
-        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        data=json.dumps(data, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c"),
     )
 
 
@@ -142,24 +147,33 @@ def _readings(frames: list[Frame], nodes: Indices, size: int) -> dict[str, NDArr
 
 
 def _dates(times: list[float | None]) -> list[str] | None:
-    """The frames' times in UTC, if they can serve as an axis."""
-    known = [time for time in times if time is not None and 0 <= time < _YEAR_9999]
-    if len(known) < len(times) or any(later <= earlier for earlier, later in pairwise(known)):
+    """The frames' times, if they can serve as an axis."""
+    dates = [date for date in map(_date, times) if date is not None]
+    in_order = all(earlier <= later for earlier, later in pairwise(dates))
+    return dates if len(dates) == len(times) and in_order and dates[0] < dates[-1] else None
+
+
+def _date(time: float | None) -> str | None:
+    """`time` in UTC. Small numbers are taken to count from the start of a run, not from 1970."""
+    if time is None or not _YEAR_1973 <= time < _YEAR_3000:
         return None
-    return [(_EPOCH + timedelta(seconds=time)).isoformat(" ", "milliseconds")[:-6] for time in known]
+    return datetime.fromtimestamp(time, UTC).replace(tzinfo=None).isoformat(" ", "milliseconds")
 
 
 def _event(event: "Event", frame: int, number: Mapping[Hashable, int]) -> dict[str, Any]:
-    nodes = event.nodes[:_MOST_NODES_OF_EVENT]
+    details = (
+        _WORDING.get(key, f"{key} {{}}").format(text)
+        for key, value in event.details.items()
+        if (text := _phrase(value))
+    )
     return {
         "type": event.type,
         "frame": frame,
         "sample": event.n_samples,
-        "nodes": [number[node] for node in nodes if node in number],
+        "date": _date(event.time),
+        "nodes": [number[node] for node in event.nodes[:_MOST_NODES_OF_EVENT] if node in number],
         "who": _shorten(_phrase(event.nodes)),
-        "details": _shorten(
-            " · ".join(f"{key} {text}" for key, value in event.details.items() if (text := _phrase(value)))
-        ),
+        "details": _shorten(" · ".join(details)),
     }
 
 
