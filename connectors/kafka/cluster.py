@@ -101,7 +101,7 @@ class Cluster:
     def _connect(self, client: Any, **settings: Any) -> Any:
         # A client that cannot connect only logs why, raises a bare timeout, and leaves its thread running.
         attempts = logging.handlers.BufferingHandler(capacity=1000)
-        attempts.setLevel(logging.ERROR)
+        attempts.setLevel(logging.WARNING)
         transports = []
 
         def transport(**configs: Any) -> Any:
@@ -113,12 +113,16 @@ class Cluster:
         try:
             return client(bootstrap_servers=self.bootstrap_servers, kafka_client=transport, **settings)
         except (KafkaError, ValueError) as error:
-            cause = attempts.buffer[0].getMessage() if attempts.buffer else error
+            cause = next(filter(None, map(_logged_error, attempts.buffer)), error)
             for unused in transports:
                 unused.close()
             raise BrokerError(f"cannot connect to Kafka at {self.bootstrap_servers}: {cause}") from None
         finally:
             logging.getLogger("kafka.net.manager").removeHandler(attempts)
+
+
+def _logged_error(record: logging.LogRecord) -> Exception | None:
+    return next((part for part in record.args or () if isinstance(part, Exception)), None)
 
 
 def _above_debug(record: logging.LogRecord) -> bool:

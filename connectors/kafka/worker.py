@@ -25,7 +25,7 @@ _WORK_SECONDS = 0.2  # between polls, unless one message takes longer
 _MAX_RECORDS = 2_000  # in one poll, and in one step
 _MAX_BACKLOG_BYTES = 64 << 20
 _UPKEEP_SECONDS = 1.0
-_CLOSING_SECONDS = 3.0
+_PATIENCE_SECONDS = 3.0
 
 
 class RestartError(Exception):
@@ -33,18 +33,19 @@ class RestartError(Exception):
 
 
 class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Runs on the client's own thread while `poll` waits, so it only takes notes."""
+    """Runs on the consumer's own thread while `poll` waits for it, so it must make no request through it."""
 
-    def __init__(self, consumer: Any) -> None:
-        self.revoked = False
-        self.assigned: list[int] | None = None
+    def __init__(self, consumer: Any, hand_over: Callable[[], None]) -> None:
+        self.assigned: list[int] | None = None  # until the poll loop has taken them over
         self._consumer = consumer
+        self._hand_over = hand_over
 
     def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
-        self.revoked, self.assigned = True, None
+        self.assigned = None
+        self._hand_over()  # before the next owner looks, which then has nothing to repeat
 
     def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
-        self.revoked, self.assigned = True, sorted(address.partition for address in assigned)
+        self.assigned = sorted(address.partition for address in assigned)
         for address in assigned:  # fetch nothing until the checkpoint has said from where
             self._consumer.pause(address)
             self._consumer.seek(address, 0)
@@ -59,7 +60,7 @@ class Worker:
         self._sink = sink
         self._metrics = sink.metrics
         self._source = Source(config, admin, consumer)
-        self._rebalances = _Rebalances(consumer)
+        self._rebalances = _Rebalances(consumer, self._hand_over)
         self._shards: list[Shard] = []
         self._shard_of: dict[int, Shard] = {}
         self._has_assignment = False
@@ -76,12 +77,18 @@ class Worker:
         else:
             self._consumer.assign(list(map(self._source.address, self._source.partitions)))
             self._take_over(self._source.partitions)
-        is_busy = False
-        while not is_stopping() and not (self._config.exit_at_end and self._is_at_end):
-            self._look_around()
-            self._fetch(timeout_ms=0 if is_busy else _POLL_MS)
-            is_busy = self._work()
-        self._hand_over()
+        try:
+            is_busy = False
+            while not is_stopping() and not (self._config.exit_at_end and self._is_at_end):
+                if self._has_assignment:  # the client discards a join that completes between two polls
+                    self._look_around()
+                self._fetch(timeout_ms=0 if is_busy else _POLL_MS)
+                is_busy = self._work()
+            if self._try_to_save():
+                with suppress(KafkaError):
+                    self._consumer.commit(self._saved_offsets(), timeout_ms=_PATIENCE_SECONDS * 1000)
+        finally:
+            self._let_go()  # closing the consumer revokes its partitions, which must not save after an error
 
     def _await_topic(self, is_stopping: Callable[[], bool]) -> bool:
         self._source.refresh()
@@ -110,18 +117,21 @@ class Worker:
         self._has_assignment = True
 
     def _hand_over(self) -> None:
-        """Save what can be saved and let go of everything. What is not saved is replayed."""
-        if self._shards:
-            with suppress(*TRANSIENT_ERRORS, RestartError):
-                self._check_topic()
-                if self._sink.is_acknowledged(_CLOSING_SECONDS):
-                    for shard in self._shards:
-                        with suppress(SupersededError):
-                            shard.save()
-                    with suppress(KafkaError):  # refused during a rebalance
-                        self._consumer.commit(self._saved_offsets(), timeout_ms=_CLOSING_SECONDS * 1000)
-            if any(shard.saved_offsets != shard.backlog.offsets for shard in self._shards):
-                log.info("the input since the last checkpoint will be read again")
+        self._try_to_save()
+        self._let_go()
+
+    def _try_to_save(self) -> bool:
+        """A last checkpoint. Without one nothing is lost, but the next owner has more to replay."""
+        if not self._shards:
+            return False
+        with suppress(RestartError, SupersededError, *TRANSIENT_ERRORS):
+            self._check_topic()
+            if self._save():
+                return True
+        log.info("no final checkpoint was possible: the input since the last one will be read again")
+        return False
+
+    def _let_go(self) -> None:
         self._shards, self._shard_of, self._has_assignment = [], {}, False
         self._metrics.lag.clear()
 
@@ -139,14 +149,13 @@ class Worker:
             raise RestartError("the topic was truncated") from None
         except OffsetOutOfRangeError:
             raise RestartError("Kafka no longer has the next offset") from None
-        if self._rebalances.revoked:
-            self._rebalances.revoked = False
-            self._hand_over()
-            if (assigned := self._rebalances.assigned) is not None:
-                log.info("assigned partitions %s", assigned)
-                self._source.refresh()
-                self._take_over(assigned)
-            return
+        except KafkaError as error:
+            raise error.__cause__ or error from None  # the client wraps what a listener raises
+        if (assigned := self._rebalances.assigned) is not None:
+            self._rebalances.assigned = None
+            log.info("assigned partitions %s", assigned)
+            self._source.refresh()
+            self._take_over(assigned)
         for address, records in fetched.items():
             self._shard_of[address.partition].backlog.put(address.partition, records, time.monotonic())
 
@@ -189,18 +198,20 @@ class Worker:
         for network in networks:
             network.check_silence()
         if (started := time.monotonic()) >= self._checkpoint_due:
-            self._checkpoint()
+            if self._save():
+                self._consumer.commit_async(self._saved_offsets())
             # However large the state, saving it takes a fifth of the time at most.
             spent = time.monotonic() - started
             self._checkpoint_due = started + max(self._config.checkpoint_every - _UPKEEP_SECONDS, 5 * spent)
         self._find_ends()
 
-    def _checkpoint(self) -> None:
-        if self._shards and self._sink.is_acknowledged(_CLOSING_SECONDS):
-            for shard in self._shards:
-                shard.save()
-            self._consumer.commit_async(self._saved_offsets())
-            self._metrics.checkpoint_time.set_to_current_time()
+    def _save(self) -> bool:
+        if not self._sink.is_acknowledged(_PATIENCE_SECONDS):
+            return False
+        for shard in self._shards:
+            shard.save()
+        self._metrics.checkpoint_time.set_to_current_time()
+        return True
 
     def _check_topic(self) -> None:
         """Fetches go by name, and would carry on in a new topic from the old one's offsets."""

@@ -1,0 +1,179 @@
+"""What the Kafka tests share: their own topics, ways to run the service, and a file run to compare with."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+from click.testing import CliRunner
+from kafka import KafkaProducer, TopicPartition
+
+from streamgl import Graph
+from streamgl.cli import main
+from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, load_networks, read_graphs
+from streamgl.connectors.pipeline import Recipe
+from streamgl.simulations import Scenario, geometric, relative_error
+
+TOL = 1e-3
+PATIENCE = 120  # seconds; only a failing test waits this long
+START = 1_767_225_600
+BAD_MESSAGES = [
+    None,
+    b"",
+    b"{not json",
+    b"[1, 2]",
+    b'{"s0": "warm"}',
+    b'{"s0": true}',
+    b"\xff\xfe",
+    b"[" * 5000,
+]
+
+
+def table(n_samples, n_nodes=12, seed=0):
+    return Scenario(geometric(n_nodes, seed=seed), [], n_samples, seed=seed).table(n_samples)
+
+
+def samples(values, timed=False):
+    """A message for each row."""
+    rows = ({f"s{node}": value for node, value in enumerate(row)} for row in values.tolist())
+    return [json.dumps(row | ({"time": START + t} if timed else {})).encode() for t, row in enumerate(rows)]
+
+
+def readings(values):
+    """`(node, message)` for each cell, one row a second."""
+    return [
+        (node, json.dumps({"time": START + t, "node": f"s{node}", "value": value}).encode())
+        for (t, node), value in np.ndenumerate(values)
+    ]
+
+
+def with_bad_messages(messages, every=37):
+    mixed = []
+    for position, message in enumerate(messages):
+        if position % every == 0:
+            mixed.append(BAD_MESSAGES[position // every % len(BAD_MESSAGES)])
+        mixed.append(message)
+    return mixed
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return outcome
+
+
+def assert_same_graphs(found, expected):
+    assert [graph.n_samples for graph in found] == [graph.n_samples for graph in expected]
+    assert expected[-1].n_edges > 0
+    for ours, theirs in zip(found, expected, strict=True):
+        if theirs.n_edges:
+            assert relative_error(ours, theirs) <= 2 * TOL
+
+
+class Rig:
+    def __init__(self, servers, folder, cleanup):
+        self.servers = servers
+        self.folder = folder
+        self.state_dir = folder / "state"
+        self.input, self.output, self.dead_letter = (
+            f"{role}-{uuid.uuid4().hex}" for role in ("in", "out", "dl")
+        )
+        self.admin = cleanup.enter_context(closing(Cluster(servers, bootstrap_timeout_ms=60_000).admin()))
+        self._cleanup = cleanup
+        self._n_processes = 0
+
+    def create(self, topic=None, partitions=1, **configs):
+        configs = {name.replace("_", "."): str(value) for name, value in configs.items()}
+        design = {"num_partitions": partitions, "configs": configs}
+        self.admin.create_topics({topic or self.input: design}, timeout_ms=60_000, wait_for_metadata=True)
+
+    def producer(self, **settings):
+        return KafkaProducer(bootstrap_servers=self.servers, linger_ms=5, batch_size=1 << 16, **settings)
+
+    def send(self, messages, key=b"k", partition=None, **settings):
+        self.send_each([(key, partition, message) for message in messages], **settings)
+
+    def send_each(self, entries, **settings):
+        with self.producer(**settings) as producer:
+            receipts = [producer.send(self.input, value, key, None, where) for key, where, value in entries]
+        assert all(receipt.succeeded() for receipt in receipts)
+
+    def records(self, topic):
+        with closing(Cluster(self.servers).consumer()) as consumer:
+            partition = TopicPartition(topic, 0)
+            consumer.assign([partition])
+            consumer.seek_to_beginning()
+            end, found = consumer.end_offsets([partition])[partition], []
+            while consumer.position(partition) < end:
+                found += consumer.poll(timeout_ms=100).get(partition, [])
+            return found
+
+    def messages(self):
+        return [json.loads(record.value) for record in self.records(self.output)]
+
+    def graphs(self, network=None):
+        return list(read_graphs(self.output, self.servers, network))
+
+    def saved_samples(self):
+        """How many samples each network's checkpoint holds."""
+        try:
+            return {name: saved.model.n_samples for name, saved in load_networks(self.state_dir).items()}
+        except FileNotFoundError:
+            return {}
+
+    def file_run(self, messages, *flags):
+        """The graphs that `streamgl track` gives for the same messages."""
+        path = self.folder / "input.jsonl"
+        path.write_bytes(b"\n".join(messages))
+        result = CliRunner().invoke(main, ["track", str(path), *flags], catch_exceptions=False)
+        assert result.exit_code == 0, result.stderr
+        lines = map(json.loads, result.stdout.splitlines())
+        return [Graph.from_edges(line["edges"], line["nodes"], n_samples=line["n_samples"]) for line in lines]
+
+    def service(self, cluster=None, **options):
+        options = {"recipe": Recipe(every=50), "checkpoint_every": 0.1, "state_dir": self.state_dir} | options
+        cluster = cluster or Cluster(self.servers, bootstrap_timeout_ms=60_000)
+        return Service(cluster, ServiceConfig(self.input, self.output, **options))
+
+    def run(self, **options):
+        """Run the service in this process to the end of the topic."""
+        with self.running(exit_at_end=True, **options) as (service, outcome):
+            outcome.result(PATIENCE)
+        return service
+
+    @contextmanager
+    def running(self, **options):
+        service = self.service(**options)
+        with ThreadPoolExecutor(1) as thread:
+            outcome = thread.submit(service.run)
+            try:
+                yield service, outcome
+            finally:
+                service.stop()
+            outcome.result()
+
+    def spawn(self, *flags, servers=None, **environment):
+        """`streamgl kafka` as a process. Its `log` is the file that takes its standard error."""
+        self._n_processes += 1
+        log = self.folder / f"worker-{self._n_processes}.log"
+        command = [sys.executable, "-m", "streamgl", "kafka", "--bootstrap-servers", servers or self.servers]
+        command += ["--input", self.input, "--output", self.output, "--state-dir", self.state_dir, *flags]
+        with log.open("w") as file:
+            process = subprocess.Popen(command, stderr=file, cwd=self.folder, env=os.environ | environment)
+        process.log = Path(log)
+        self._cleanup.callback(lambda: print(log.read_text()))
+        self._cleanup.callback(process.wait)
+        self._cleanup.callback(process.kill)
+        return process
+
+
+def count(service, name, **labels):
+    return service.metrics.registry.get_sample_value(f"streamgl_{name}", labels) or 0

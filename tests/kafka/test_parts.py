@@ -1,0 +1,141 @@
+"""The parts of the service that need no broker: fencing, ordering, and the output's format."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from streamgl import Graph
+from streamgl.connectors.kafka import Assembler, BrokerError, SupersededError
+from streamgl.connectors.kafka.backlog import Backlog
+from streamgl.connectors.kafka.store import Store
+from streamgl.connectors.kafka.writer import WHOLE_EVERY, Writer, split
+from streamgl.monitor.events import Event
+from streamgl.simulations import relative_error
+
+
+def owner(folder, state):
+    store = Store(folder)
+    store.claim()
+    store.save(state)
+    return store
+
+
+def test_a_stale_owner_cannot_overwrite_newer_state(tmp_path, monkeypatch):
+    stale = owner(tmp_path, {"offset": 1})
+    owner(tmp_path, {"offset": 9})
+    with pytest.raises(SupersededError):
+        stale.save({"offset": 2})
+    monkeypatch.setattr(stale, "check_ownership", lambda: None)  # as if frozen just after looking
+    stale.save({"offset": 2})
+    assert Store(tmp_path).load() == {"offset": 9}
+
+
+@pytest.mark.parametrize("n_rivals", [1, 2])
+def test_a_slow_claimant_loses(tmp_path, n_rivals):
+    slow = Store(tmp_path)
+    for _ in range(n_rivals):
+        owner(tmp_path, {"offset": 9})
+    with pytest.raises(SupersededError):  # noqa: PT012
+        slow.claim()
+        slow.save({"offset": 0})
+    assert Store(tmp_path).load() == {"offset": 9}
+
+
+def test_an_owner_that_died_early_loses_no_state_and_leaves_no_litter(tmp_path):
+    owner(tmp_path, {"offset": 1})
+    Store(tmp_path).claim()
+    (tmp_path / ".2.checkpoint.abc.partial").touch()
+    assert Store(tmp_path).load() == {"offset": 1}
+    owner(tmp_path, {"offset": 2})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["3.checkpoint", "3.claim"]
+
+
+def records(*times):
+    return [SimpleNamespace(offset=n, time=time, serialized_value_size=1) for n, time in enumerate(times)]
+
+
+def merged(backlog, limit=10):
+    return [r.time for r in backlog.take_merged(limit, lambda found: np.array([r.time for r in found]))]
+
+
+def test_a_partition_with_a_backlog_is_waited_for_and_an_idle_one_only_briefly():
+    backlog = Backlog({0: 0, 1: 0}, wait=1)
+    backlog.put(0, records(5, 6), now=100)
+    backlog.observe(1, position=0, end=0, asked_at=100.5)
+    assert (merged(backlog), backlog.wants_ends(100.6), backlog.wants_ends(101.1)) == ([], False, True)
+    backlog.observe(1, position=0, end=7, asked_at=500)
+    assert merged(backlog) == []
+    backlog.observe(1, position=7, end=7, asked_at=501)
+    assert (merged(backlog), backlog.awaited, backlog.offsets) == ([5, 6], [0], {0: 2, 1: 7})
+
+
+def test_merging_keeps_each_partitions_order_and_stops_where_one_runs_out():
+    backlog = Backlog({0: 0, 1: 0}, wait=1)
+    backlog.put(0, records(1, 4, 3, 9), now=0)
+    backlog.put(1, records(2, 5), now=0)
+    assert [merged(backlog, 2), merged(backlog), merged(backlog)] == [[1, 2], [4, 3, 5], []]
+    assert (backlog.offsets, backlog.awaited) == ({0: 3, 1: 2}, [0, 1])
+
+
+def drifting_graphs(count):
+    chance = np.random.default_rng(0)
+    pairs = [(f"n{a}", f"n{b}") for a in range(15) for b in range(a)]
+    weights = chance.normal(size=len(pairs))
+    for n_samples in range(1, count + 1):
+        weights += 0.02 * chance.normal(size=len(pairs))
+        edges = [(*pair, weight) for pair, weight in zip(pairs, weights, strict=True) if weight > 0]
+        nodes = [f"n{node}" for node in range(15 + n_samples // 7)]
+        yield Graph.from_edges(edges, nodes, error_bound=0.0, n_samples=n_samples)
+
+
+def written(writer, results, capacity=10**6):
+    return [part for result in results for part in split(writer.message(result), capacity)]
+
+
+def assembled(values):
+    return [result for _, result in filter(None, map(Assembler().add, values))]
+
+
+def test_changes_are_smaller_and_their_bound_covers_what_was_left_out():
+    graphs = list(drifting_graphs(60))
+    values = written(Writer("net", 1, min_change=0.1), graphs)
+    assert sum(map(len, values)) < 0.6 * sum(map(len, written(Writer("net", 1), graphs)))
+    for found, graph in zip(assembled(values), graphs, strict=True):
+        assert found.nodes == graph.nodes
+        assert (found.adjacency != 0).toarray().tolist() == (graph.adjacency != 0).toarray().tolist()
+        assert relative_error(graph, found) <= found.error_bound * (1 + 1e-9) <= 0.1
+
+
+def test_a_late_reader_of_changes_starts_at_the_next_whole_graph():
+    values = written(Writer("net", 1, min_change=0), drifting_graphs(WHOLE_EVERY + 2))
+    assert [graph.n_samples for graph in assembled(values[5:])] == [WHOLE_EVERY + n for n in range(3)]
+
+
+@pytest.mark.parametrize("min_change", [None, 0])
+def test_repeats_half_written_graphs_and_stale_workers_are_dropped(min_change):
+    graphs = list(drifting_graphs(8))
+    first = Writer("net", 1, min_change)
+    values = written(first, graphs[:2], 800)
+    second = Writer("net", 2, min_change, first.to_state())
+    values += written(first, graphs[2:5], 800)[:-1]
+    replay = written(second, graphs[2:], 800)
+    values += [replay[0], *written(first, graphs[5:], 800), None, b"[]", b"other", *replay[1:]]
+    assert max(len(value or b"") for value in values) <= 800
+    assert [graph.edges() for graph in assembled(values)] == [graph.edges() for graph in graphs]
+
+
+def test_events_keep_their_details_and_silence_is_never_taken_for_a_repeat():
+    fault = Event("sensor_fault", ("a",), 7, 1.5, {"observed": 2.0, "disagree": ["b"]})
+    silence = Event("stream_silent", (), 7, 9.0, {"seconds": 30})
+    first = Writer("net", 1)
+    second = Writer("net", 2, state=first.to_state())
+    assert assembled(written(first, [fault, silence]) + written(second, [fault, silence])) == [
+        fault,
+        *[silence] * 2,
+    ]
+
+
+def test_a_topic_too_small_for_one_edge_is_an_error():
+    with pytest.raises(BrokerError, match="too small"):
+        written(Writer("net", 1), drifting_graphs(1), capacity=50)
