@@ -2,18 +2,18 @@
 
     python -m benchmarks.files [--scale 1 --scale 10] [--only csv]
 
-The command runs in this process after a warm-up, so start-up is left out. Each figure is the best of a few
-runs. It exits with status 1 if the wide CSV takes more than twice as long as pandas.read_csv.
+The command runs in this process after a warm-up, so start-up is left out.
+It exits with status 1 if the wide CSV takes more than twice as long as pandas.read_csv.
 """
 
 import os
 import sys
 import tempfile
-import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import click
@@ -22,6 +22,7 @@ import orjson
 import pandas as pd
 import polars as pl
 
+from benchmarks.common import duration, fastest, print_header, print_row
 from streamgl import GraphLearner
 from streamgl.cli import main as streamgl
 from streamgl.simulations import Scenario, geometric
@@ -106,41 +107,27 @@ def track(path: Path, flags: str) -> None:
         streamgl(["track", str(path), "--quiet", *flags.split()], standalone_mode=False)
 
 
-def best_seconds(clock: Callable[[], float], work: Callable[..., object], *arguments: object) -> float:
-    seconds: list[float] = []
-    while len(seconds) < 3 and sum(seconds) < 5:
-        start = clock()
-        work(*arguments)
-        seconds.append(clock() - start)
-    return min(seconds)
-
-
 @click.command(help=__doc__)
 @click.option("--scale", "scales", type=int, multiple=True, default=[1, 10], help="Times the usual size.")
 @click.option("--only", multiple=True, type=click.Choice([case.name for case in CASES]))
-@click.option("--cpu", is_flag=True, help="Measure CPU time, which is steadier on a busy machine.")
-def main(scales: tuple[int, ...], only: tuple[str, ...], cpu: bool) -> None:
-    clock = time.process_time if cpu else time.perf_counter
-    print(
-        f"| input, {N_NODES} nodes | samples | MB | track, s | peer | peer, s | ratio |\n" + "|---" * 7 + "|"
-    )
+def main(scales: tuple[int, ...], only: tuple[str, ...]) -> None:
+    print_header(f"input, {N_NODES} nodes", "samples", "MB", "track", "peer", "its time", "ratio")
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "readings"
         for case in (case for case in CASES if case.name in only or not only):
             case.write(300, path)
             track(path, case.flags)
-            for n_samples in (case.n_samples * scale for scale in scales):
-                case.write(n_samples, path)
-                ours, theirs = (
-                    best_seconds(clock, track, path, case.flags),
-                    best_seconds(clock, case.peer, path),
+            for scale in scales:
+                case.write(n_samples := case.n_samples * scale, path)
+                rounds = 5 if scale == 1 else 1
+                ours, theirs = fastest(
+                    partial(track, path, case.flags), partial(case.peer, path), rounds=rounds
                 )
                 missed |= case.name == "csv" and ours > TARGET * theirs
-                print(
-                    f"| {case.name} | {n_samples:,} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} "
-                    f"| {case.peer_name} | {theirs:.2f} | {ours / theirs:.2f} |",
-                    flush=True,
+                size = f"{n_samples:,}", round(path.stat().st_size / 1e6)
+                print_row(
+                    case.name, *size, duration(ours), case.peer_name, duration(theirs), f"{ours / theirs:.2f}"
                 )
     sys.exit(missed)
 

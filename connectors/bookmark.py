@@ -37,6 +37,7 @@ class Bookmark:
                 if seen.rows == self.rows or (seen.rows and seen.first != self.first):
                     break
             yield None
+        del blocks  # and with it any reading ahead
         self.rows = self.first = self.total = 0
         yield from source
 

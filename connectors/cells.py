@@ -14,6 +14,7 @@ _GROUPED = {
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # as accounts show it
+_PLAIN_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
 _DIGIT = re.compile(r"\d")
 
 
@@ -30,6 +31,8 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
             return float(text)
         except ValueError:
             pass
+    if _PLAIN_COMMA.fullmatch(text) and (decimal == "," or not _EITHER.fullmatch(text)):
+        return float(text.replace(",", "."))
     if not _DIGIT.search(text) or text.startswith("#"):  # as in #DIV/0!
         return math.nan
     text = unicodedata.normalize("NFKC", text).strip().translate(_TYPOGRAPHY)

@@ -124,7 +124,7 @@ class Head:
 
     def _guess_time(self, free: list[int]) -> int | None:
         named = [column for column in free if names_time(self.names[column])]
-        dated = (column for column in free if any(map(looks_like_date, self._cells(column)[:2])))
+        dated = (column for column in free if any(map(looks_like_date, self._columns[column][:3])))
         counted = (column for column in free if self._counts_time(column))
         # Of `date` and `timestamp`, the finer is meant.
         named.sort(key=lambda column: self.names[column].strip().lower() == "date")
@@ -147,7 +147,7 @@ class Head:
     def _steps(self, column: int) -> np.ndarray | None:
         """The differences down a column of numbers that never falls and is not constant, else None."""
         numbers: list[float] = []
-        for cell in self._cells(column):
+        for cell in self._columns[column]:
             number = parse_number(cell)
             if number is None or (numbers and number < numbers[-1]):
                 return None
@@ -202,7 +202,7 @@ class Head:
 
     def _holds_text(self, column: int, layout: Layout) -> bool:
         """Words alone do not make a column text: they may be markers, with readings yet to come."""
-        cells = [cell for cell in self._columns[column] if cell not in layout.missing]
+        cells = [cell for cell in self._columns[column][:100] if cell not in layout.missing]
         numbers = list(map(parse_number, cells))
         if not (unreadable := numbers.count(None)):
             return False

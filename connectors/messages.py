@@ -3,11 +3,12 @@
 import json
 import math
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from numbers import Real
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
@@ -30,7 +31,10 @@ from streamgl.graph import Graph
 if TYPE_CHECKING:
     from streamgl.monitor.events import Event
 
+Message: TypeAlias = bytes | dict[Any, Any] | None
+
 MAX_DEPTH = 16
+_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
 _ZERO, _ONE = struct.pack("d", 0), struct.pack("d", 1)
 
 
@@ -66,27 +70,21 @@ class Decoder:
         self._plan: _Plan
 
     def decode(
-        self, messages: Sequence[bytes | dict[Any, Any] | None], default_times: Sequence[float] | None = None
+        self, messages: Sequence[Message], default_times: Sequence[float] | None = None
     ) -> tuple[list[Block], list[Reject]]:
         """The blocks that `messages` hold, in order, and the messages that were of no use.
 
         A message may also be a dict. One with no time of its own takes that of `default_times`.
         """
-        rows, rejects = [], []
-        read = self._read_sample if self.layout.node is None else self._read_device
-        for position, message in enumerate(messages):
-            try:
-                rows.append(
-                    read(
-                        message if isinstance(message, dict) else self.parse(message),
-                        None if default_times is None else default_times[position],
-                    )
-                )
-            except (ValueError, OverflowError) as error:
-                rejects.append(Reject(position, str(error)))
-        if not rows:
-            return [], rejects
-        blocks: list[Block] = [*_samples(rows)] if self.layout.node is None else [self._readings(rows)]
+        rejects: list[Reject] = []
+        blocks: list[Block]
+        if self.layout.node is None:
+            blocks = [*_samples(self._each(self._read_sample, messages, default_times, rejects))]
+        else:
+            columns = self._regular_devices(messages, default_times) or list(
+                zip(*self._each(self._read_device, messages, default_times, rejects), strict=True)
+            )
+            blocks = [self._readings(*columns)] if columns else []
         for block in blocks:
             blank_out(block.values, self.layout)
         return blocks, rejects
@@ -108,6 +106,45 @@ class Decoder:
         if type(fields) is not dict:
             raise ValueError("not a JSON object")
         return fields
+
+    def _each(
+        self,
+        read: Callable[[dict[str, Any], float | None], tuple[Any, ...]],
+        messages: Sequence[Message],
+        default_times: Sequence[float] | None,
+        rejects: list[Reject],
+    ) -> list[tuple[Any, ...]]:
+        rows = []
+        for position, message in enumerate(messages):
+            try:
+                fields = message if isinstance(message, dict) else self.parse(message)
+                rows.append(read(fields, None if default_times is None else default_times[position]))
+            except (ValueError, OverflowError) as error:
+                rejects.append(Reject(position, str(error)))
+        return rows
+
+    def _regular_devices(self, messages: Any, default_times: Sequence[float] | None) -> list[Any] | None:
+        """What `_read_device` would give, as columns and with no Python loop, unless any message is unusual."""
+        try:
+            if max(map(len, messages)) > self._max_bytes:
+                return None
+            records = list(map(orjson.loads, messages))
+            if set(map(type, records)) != {dict} or len(set(map(len, records))) > 1:
+                return None
+            time_path = self._plan_for(flatten(records[0])).time
+            devices, *values = (_column(records, path) for path in (self.layout.node, *self.layout.values))
+            stamps = [] if time_path is None else _column(records, time_path)
+            if not {*map(type, devices)} <= {str, int} or "" in devices or bool in {*map(type, stamps)}:
+                return None
+            if not all({*map(type, column)} <= {float, int, type(None)} for column in values):
+                return None
+            time_of = {stamp: parse_time(stamp, self.layout.time_format) for stamp in set(stamps)}
+        except (ValueError, TypeError, KeyError):
+            return None
+        times = list(map(time_of.__getitem__, stamps)) or default_times
+        if times is None or any(map(math.isnan, time_of.values())):
+            return None
+        return [devices, times, *values]
 
     def _read_sample(self, fields: dict[str, Any], default_time: float | None) -> tuple[Any, ...]:
         plan = self._plan_for(fields)
@@ -134,13 +171,14 @@ class Decoder:
             raise ValueError("no time; name its field with --time")
         if not any(map(fields.__contains__, plan.values)):
             raise ValueError(f"no field {self.layout.values[0]!r}")
-        return str(device), time, *(self._number(fields.get(name), name) for name in plan.values)
+        return device, time, *(self._number(fields.get(name), name) for name in plan.values)
 
-    def _readings(self, rows: list[tuple[Any, ...]]) -> Readings:
-        devices, times, *columns = zip(*rows, strict=True)
+    def _readings(self, devices: Sequence[str | int], times: Sequence[float], *columns: Any) -> Readings:
         code = {device: index for index, device in enumerate(dict.fromkeys(devices))}
         codes = np.fromiter(map(code.__getitem__, devices), np.int64, len(devices))
-        return device_readings(self.layout, list(code), codes, np.array(columns).T, np.array(times))
+        return device_readings(
+            self.layout, list(map(str, code)), codes, np.array(columns, float).T, np.array(times, float)
+        )
 
     def _plan_for(self, fields: dict[str, Any]) -> _Plan:
         keys = list(fields)
@@ -185,23 +223,49 @@ def flatten(fields: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[st
     return flat
 
 
-def to_message(result: "Graph | Event") -> dict[str, Any]:
+def to_message(result: "Graph | Event", edges: Callable[[Graph], Any] = Graph.edges) -> dict[str, Any]:
     """The fields of the message for a graph or an event. `time` is in seconds since the epoch, or None."""
     place = {"n_samples": result.n_samples, "time": result.time}
     if not isinstance(result, Graph):
         return {"type": result.type, **place, "nodes": result.nodes, **result.details}
     facts = {"error_bound": result.error_bound, "alpha": result.alpha, "beta": result.beta}
-    return {"type": "graph", **place, **facts, "nodes": result.nodes, "edges": result.edges()}
+    return {"type": "graph", **place, **facts, "nodes": result.nodes, "edges": edges(result)}
 
 
 def to_json(message: dict[str, Any]) -> bytes:
     """`message` on one line, with no line end. A number that is not finite becomes null."""
-    return orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+    return orjson.dumps(message, option=_OPTIONS)
 
 
 def encode(result: "Graph | Event", **extra: Any) -> bytes:
     """The message for a graph or an event, with any `extra` fields."""
-    return to_json(to_message(result) | extra)
+    return to_json(to_message(result, _edges_json) | extra)
+
+
+@lru_cache(maxsize=16)
+def _edge_ends(nodes: tuple[Hashable, ...]) -> tuple[Any, Any]:
+    """Each node's JSON as the first end of an edge, after the previous edge, and as the second."""
+    names = np.array([orjson.dumps(node, option=_OPTIONS) + b"," for node in nodes], object)
+    return np.array(b"],[", object) + names, names
+
+
+def _edges_json(graph: Graph) -> orjson.Fragment:
+    """The JSON of `graph.edges()`, in half the time or less, since no tuples are made."""
+    sources, targets, weights = graph.edge_arrays
+    if not len(weights):
+        return orjson.Fragment(b"[]")
+    firsts, seconds = _edge_ends(graph.nodes)
+    parts = [b""] * (3 * len(weights))
+    parts[0::3], parts[1::3] = firsts.take(sources).tolist(), seconds.take(targets).tolist()
+    parts[2::3] = orjson.dumps(np.ascontiguousarray(weights), option=_OPTIONS)[1:-1].split(b",")
+    return orjson.Fragment(b"[%b]]" % b"".join(parts)[2:])
+
+
+def _column(records: list[dict[str, Any]], path: Any) -> list[Any]:
+    column: Iterable[Any] = records
+    for key in [path] if path in records[0] else path.split("."):
+        column = map(itemgetter(key), column)
+    return list(column)
 
 
 def _make_plan(layout: Layout, keys: list[str]) -> _Plan:

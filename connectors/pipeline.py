@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import chain
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -173,6 +173,13 @@ class Pipeline:
                     )
 
     def _learn(self, samples: Samples) -> Iterator[Result]:
+        if not self.model.n_samples and len(samples) and not (seen := np.isfinite(samples.values[0])).all():
+            # Every name of a learner's first sample joins, but a block also names nodes that come later.
+            first = samples[:1]
+            yield from self._learn(
+                Samples(tuple(compress(first.nodes, seen)), first.values[:, seen], first.times)
+            )
+            samples = samples[1:]
         if isinstance(self.every, timedelta):
             yield from self._learn_by_period(samples, self.every.total_seconds())
             return

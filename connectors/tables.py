@@ -49,9 +49,9 @@ def read_batches(
 class Converter:
     """Reads the columns of one table by their roles, and accounts for the cells and rows of no use."""
 
-    def __init__(self, place: str, roles: Roles, layout: Layout, notes: Notes, decimal: str = ".") -> None:
+    def __init__(self, place: str, roles: Roles, layout: Layout, notes: Notes) -> None:
         self._place, self._roles, self._layout, self._notes = place, roles, layout, notes
-        self._decimal = decimal
+        self.decimal = "."
         self.markers = {*BLANKS, *layout.missing}  # grows with the words found in place of readings
         self.wordy: set[int] = set()  # the columns with other words, which a parser should leave as text
         # A column becomes a node with its first reading, so that one of words or blanks never does.
@@ -101,12 +101,12 @@ class Converter:
 
     def _numbers(self, array: Any, column: int, locate: Callable[[int], str]) -> Any:
         """`array` as Arrow doubles."""
-        if self._decimal == "." and _is_text(array.type):
+        if self.decimal == "." and _is_text(array.type):
             array = _cast_to_any(array, pa.float64())
         if _is_numeric(array.type):
             return array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)
         cells, codes = _dictionary(array)
-        parsed = [math.nan if cell in self.markers else parse_number(cell, self._decimal) for cell in cells]
+        parsed = [math.nan if cell in self.markers else parse_number(cell, self.decimal) for cell in cells]
         numbers = np.array(parsed, float)
         unreadable = np.array([number is None for number in parsed], bool)
         if len(rows := np.flatnonzero(unreadable[codes])):

@@ -7,14 +7,17 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
+from streamgl.connectors.cells import decimal_marks
 from streamgl.connectors.columns import Head, Roles
 from streamgl.connectors.files.chunks import Lines
-from streamgl.connectors.files.dialect import Sheet, decimal_mark, squeeze, survey
+from streamgl.connectors.files.dialect import Sheet, squeeze, survey
 from streamgl.connectors.layout import Dialect, Layout
 from streamgl.connectors.notes import Notes, quote
 from streamgl.connectors.samples import Block
 from streamgl.connectors.tables import Converter
+from streamgl.errors import InputError
 
+_CELLS_JUDGED = 50  # of each column
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "blanks"}
 
 
@@ -29,18 +32,15 @@ def read_delimited(
         head += more or ""
         yield None
     roles = Head(place, sheet.names, list(zip(*sheet.rows, strict=True))).assign(layout, notes, needs_time)
-    decimal = dialect.decimal or decimal_mark(place, sheet, roles.values)
-    notes.tell(place, _describe(sheet, decimal))
-    parser = _Parser(place, sheet, roles, decimal, Converter(place, roles, layout, notes, decimal), notes)
+    notes.tell(place, _describe(sheet))
+    parser = _Parser(place, sheet, roles, layout, notes, dialect.decimal)
     for text in _whole_rows(chain([head.split("\n", sheet.first_line - 1)[-1]], rest)):
         yield parser.parse(text) if text else None
     parser.converter.finish()
 
 
-def _describe(sheet: Sheet, decimal: str) -> str:
+def _describe(sheet: Sheet) -> str:
     facts = [f"separated by {_SEPARATORS.get(sheet.separator, quote(sheet.separator))}"]
-    if decimal == ",":
-        facts.append("decimal commas")
     if sheet.header_line is None:
         facts.append("no header, so the columns are numbered from 0 (else give --header)")
     elif all(name.isdecimal() for name in sheet.names):
@@ -67,10 +67,12 @@ def _whole_rows(lines: Lines) -> Lines:
 
 class _Parser:
     def __init__(
-        self, place: str, sheet: Sheet, roles: Roles, decimal: str, converter: Converter, notes: Notes
-    ):
-        self.converter = converter
-        self._place, self._roles, self._decimal, self._notes = place, roles, decimal, notes
+        self, place: str, sheet: Sheet, roles: Roles, layout: Layout, notes: Notes, decimal: str | None
+    ) -> None:
+        self.converter = Converter(place, roles, layout, notes)
+        self.converter.decimal = decimal or "."
+        self._knows_decimal = decimal is not None
+        self._place, self._roles, self._notes = place, roles, notes
         self._separator = sheet.separator
         self._line = sheet.first_line
         self._keys = [str(column) for column in range(len(sheet.names))]
@@ -79,10 +81,7 @@ class _Parser:
 
     def parse(self, text: str) -> Block:
         data = pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
-        try:
-            table = self._read(data, as_text={*self._roles.labels, *self.converter.wordy})
-        except pa.ArrowInvalid:  # some cell is not a plain number
-            table = self._read(data, as_text=set(self._wanted))
+        table = self._table(data)
         for row in self._ragged:
             if row.text.strip(f' \t"{self._separator}'):
                 example = f"a row of {row.actual_columns}, not {len(self._keys)}, cells: {quote(row.text)}"
@@ -96,6 +95,30 @@ class _Parser:
         block = self.converter.convert(dict(zip(self._wanted, arrays, strict=True)), self._locate)
         self._line += text.count("\n")
         return block
+
+    def _table(self, data: Any) -> Any:
+        try:
+            return self._read(data, as_text={*self._roles.labels, *self.converter.wordy})
+        except pa.ArrowInvalid:  # some cell is not a plain number
+            table = self._read(data, as_text=set(self._wanted))
+        return self._table(data) if not self._knows_decimal and self._finds_decimal_comma(table) else table
+
+    def _finds_decimal_comma(self, table: Any) -> bool:
+        """Settle the decimal mark if the cells of `table` allow it, or refuse if they need it and do not."""
+        columns = (table[self._keys[column]].unique()[:_CELLS_JUDGED] for column in self._roles.values)
+        proven, doubtful = decimal_marks(cell.strip() for column in columns for cell in column.to_pylist())
+        if doubtful is not None and not proven and self._separator == ";":
+            proven = {","}  # spreadsheets separate by semicolons only where the comma is taken
+        if doubtful is not None and len(proven) != 1:
+            raise InputError(
+                f"{self._place}: the comma in {quote(doubtful)} may mark decimals or thousands; "
+                "give --decimal , or --decimal ."
+            )
+        self._knows_decimal = len(proven) == 1
+        if proven == {","}:
+            self.converter.decimal = ","
+            self._notes.tell(self._place, "decimal commas")
+        return proven == {","}
 
     def _read(self, data: Any, as_text: set[int]) -> Any:
         self._ragged = []
@@ -115,7 +138,7 @@ class _Parser:
                 column_types=types,
                 include_columns=list(types),
                 null_values=list(self.converter.markers),
-                decimal_point=self._decimal,
+                decimal_point=self.converter.decimal,
             ),
         )
 

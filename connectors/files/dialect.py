@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from streamgl.connectors.cells import BLANKS, decimal_marks, is_number, parse_number
+from streamgl.connectors.cells import BLANKS, is_number, parse_number
 from streamgl.connectors.columns import Head
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, names_index, names_time
 from streamgl.connectors.notes import quote
@@ -77,21 +77,6 @@ def survey(place: str, text: str, dialect: Dialect) -> Sheet | None:
     names = [str(column) for column in range(width)] if header is None else _named(header[1], data)
     rows = [row for _, row in data[: Head.rows_for(width)]]
     return Sheet(separator, names, rows, header and header[0], data[0][0])
-
-
-def decimal_mark(place: str, sheet: Sheet, columns: Sequence[int]) -> str:
-    """Whether the numbers in `columns` have a decimal point or a decimal comma."""
-    proven, doubtful = decimal_marks(row[column] for row in sheet.rows for column in columns)
-    if len(proven) == 1:
-        return proven.pop()
-    if doubtful is None:
-        return "."
-    if not proven and sheet.separator == ";":  # which spreadsheets use only where the comma is taken
-        return ","
-    raise InputError(
-        f"{place}: the comma in {quote(doubtful)} may mark decimals or thousands; "
-        "give --decimal , or --decimal ."
-    )
 
 
 def _usual(counts: list[int]) -> int:

@@ -6,9 +6,10 @@ import re
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -79,8 +80,11 @@ class FileSource:
         if self._sorter is not None:
             self._sorter.close()
 
-    def __iter__(self) -> Iterator[Block | None]:
+    def __iter__(self) -> Generator[Block | None, None, None]:
         """From the start each time, unless the source is live."""
+        return self._stream() if self.is_live else _one_ahead(self._stream())
+
+    def _stream(self) -> Generator[Block | None, None, None]:
         if not self._sorts:
             yield from (block for _, block in self._blocks())
             return
@@ -170,6 +174,15 @@ class FileSource:
             yield from read_batches(name, batches, self._layout, self.notes, self._needs_time)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{name} cannot be read as Parquet: {error}") from None
+
+
+def _one_ahead(blocks: Iterator[Block | None]) -> Generator[Block | None, None, None]:
+    """Read the next block on another core while the caller learns this one."""
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(lambda: [*islice(blocks, 1)])
+        while found := upcoming.result():
+            upcoming = reader.submit(lambda: [*islice(blocks, 1)])
+            yield found[0]
 
 
 def _is_pipe(path: str) -> bool:

@@ -210,6 +210,12 @@ def test_a_bad_json_line_is_skipped_and_reported(read):
     assert "line 3: skipped a line: not valid JSON" in found.said
 
 
+@pytest.mark.parametrize(("late", "value"), [("1,234", 1.234), ("12,5", 12.5), ("1.234", 1.234)])
+def test_a_decimal_mark_that_first_appears_late(read, monkeypatch, late, value):
+    monkeypatch.setattr(chunks, "_CHUNK", 100)
+    assert read("a;b\n" + "1;2\n2;1\n" * 200 + f"{late};1\n").values[-1, 0] == value
+
+
 def test_a_sensor_that_starts_late_is_still_read(read):
     text = "a,b,c\n" + "1.5,mq,2\n2.5,mq,1\n" * 2000 + "1.5,7,2\n"
     assert read(text).frame["b"].iloc[-1] == 7

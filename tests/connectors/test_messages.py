@@ -38,6 +38,16 @@ def test_dotted_paths_and_several_measurements():
     assert (block.values.tolist(), block.times.tolist()) == ([20, 50], [9, 9])
 
 
+def test_a_batch_of_readings_gives_the_same_with_or_without_an_odd_message():
+    messages = [
+        json.dumps({"node": node, "value": value, "time": time})
+        for node, value, time in [("a", 1, "2026-03-01T12:00Z"), (7, None, 5), ("7", 2.5, 1.7e12)]
+    ]
+    for (block,), _ in decode(LONG, *messages), decode(LONG, *messages, "odd"):
+        assert [block.nodes[code] for code in block.codes] == ["a", "7", "7"]
+        assert_array_equal([block.values, block.times], [[1, np.nan, 2.5], [NOON, 5, 1.7e9]])
+
+
 def test_fields_can_be_ignored_and_numbers_marked_as_missing():
     layout = Layout(ignore=("site", "meta"), missing=("-9999", "mq"))
     (block,), _ = decode(layout, '{"site": "A", "meta": {"v": 2}, "a": -9999, "b": "mq", "c": 1}')
@@ -69,6 +79,10 @@ def test_the_default_time_stands_in_for_a_missing_one():
         (Layout(), " " * (17 << 20), "larger than the limit"),
         (LONG, '{"node": "a", "value": 1}', "no time"),
         (LONG, '{"time": 1, "node": ["a"], "value": 1}', "name the node"),
+        (LONG, '{"time": true, "node": "a", "value": 1}', "not a time"),
+        (LONG, '{"time": "soon", "node": "a", "value": 1}', "not a time"),
+        (LONG, '{"time": 1, "node": "", "value": 1}', "name the node"),
+        (LONG, '{"time": 1, "node": "a", "value": false}', "not a number"),
         (LONG, '{"time": 1, "node": "a"}', "no field 'value'"),
     ],
     ids=lambda value: str(value)[:20],
@@ -102,11 +116,14 @@ def test_spellings_of_one_instant(written, time_format):
 
 
 def test_graphs_and_events_are_encoded_in_one_form():
-    graph = Graph.from_edges([("roof", 'h"all', 0.83)], error_bound=4e-4, n_samples=1200, time=NOON)
+    graph = Graph.from_edges(
+        [("roof", 'h",all', 0.83), (7, "roof", 1e-9)], error_bound=4e-4, n_samples=1200, time=NOON
+    )
     message = json.loads(encode(graph, sequence=3))
     expected = {"type": "graph", "n_samples": 1200, "time": NOON, "error_bound": 4e-4, "sequence": 3}
     assert message.items() >= expected.items()
-    assert message["edges"] == [["roof", 'h"all', 0.83]]
+    assert message["edges"] == [["roof", 'h",all', 0.83], ["roof", 7, 1e-9]]
+    assert json.loads(encode(Graph.from_edges([])))["edges"] == []
     event = Event("sensor_fault", ("roof",), 7, None, {"score": np.float64(2)})
     assert json.loads(encode(event)) == {
         "type": "sensor_fault",
