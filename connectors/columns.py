@@ -123,7 +123,7 @@ class Head:
         return [column for column in columns.values() if column is not None]
 
     def _guess_time(self, free: list[int]) -> int | None:
-        named = [column for column in free if names_time(self.names[column])]
+        named = [column for column in free if self._is_named_time(column)]
         dated = (column for column in free if any(map(looks_like_date, self._columns[column][:3])))
         counted = (column for column in free if self._counts_time(column))
         # Of `date` and `timestamp`, the finer is meant.
@@ -155,10 +155,19 @@ class Head:
                 numbers.append(number)
         return np.diff(numbers) if len(numbers) == 1 or len(set(numbers)) > 1 else None
 
+    def _rise_tells(self, column: int) -> bool:
+        """Any sensor may rise for the few rows that a live source has sent so far."""
+        return column == 0 or len(self._columns[column]) >= _ENOUGH_ROWS
+
+    def _is_named_time(self, column: int) -> bool:
+        if self.names[column].lower() != "ts":  # which is also a surface or soil temperature
+            return names_time(self.names[column])
+        return any(map(_is_recent, self._cells(column)[:3])) or self._steps(column) is not None
+
     def _counts_time(self, column: int) -> bool:
         if self._steps(column) is None:
             return False
-        if self.names[column].lower() in _MAYBE_TIME:
+        if self.names[column].lower() in _MAYBE_TIME and self._rise_tells(column):
             return True
         neighbour = self._cells(column - 1 if column else -1)[:1]
         # A row of large readings is no row of times.
@@ -166,13 +175,13 @@ class Head:
 
     def _counts_rows(self, column: int) -> bool:
         name = self.names[column]
-        if names_index(name) or names_time(name):
+        if names_index(name) or self._is_named_time(column):
             return True
         if _MENTIONS_TIME.search(name) and all(map(_is_recent, self._cells(column)[:3] or [""])):
             return True
         if (steps := self._steps(column)) is None:
             return False
-        if name.lower() in _MAYBE_INDEX | _MAYBE_TIME:
+        if name.lower() in _MAYBE_INDEX | _MAYBE_TIME and self._rise_tells(column):
             return True
         if len(steps) < _ENOUGH_ROWS:
             return False
@@ -230,7 +239,7 @@ class Head:
             ):
                 name = self.names[column]
                 raise InputError(
-                    f"{self.place} looks like long format, with one reading a row: give --node {quote(name)}, "
+                    f"{self.place} looks like long format, one reading a row: give --node {quote(name)}, "
                     f"--value COLUMN and --interval DURATION. If it is not, --ignore {quote(name)}"
                 )
 

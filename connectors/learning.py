@@ -63,7 +63,7 @@ def learn_from(
             read = read_frame if hasattr(source, "__arrow_c_stream__") else read_stream
             blocks = read(source, layout, notes, pipeline.needs_time)
             if interval is not None and lateness is None:
-                blocks = _sorted(blocks, stack.enter_context(closing(Sorter())))
+                blocks = _sorted(blocks, stack.enter_context(closing(Sorter(interval, notes))))
         results = list(chain.from_iterable(pipeline.feed(block) for block in blocks if block is not None))
     results += pipeline.flush()
     notes.sum_up(pipeline.dropped)

@@ -4,8 +4,8 @@ import json
 import math
 import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import groupby
+from functools import lru_cache, partial
+from itertools import compress, groupby
 from numbers import Real
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -66,6 +66,7 @@ class Decoder:
         self.layout = layout
         self._max_bytes = max_bytes
         self._nested = any("." in str(path) for path in (layout.time or "", *layout.values))
+        self._kind = lru_cache(maxsize=4096)(partial(_kind, layout))
         self._keys: list[str] | None = None
         self._plan: _Plan
 
@@ -124,7 +125,7 @@ class Decoder:
         return rows
 
     def _regular_devices(self, messages: Any, default_times: Sequence[float] | None) -> list[Any] | None:
-        """What `_read_device` would give, as columns and with no Python loop, unless any message is unusual."""
+        """What `_read_device` would give, as columns and with no Python loop, unless any message is odd."""
         try:
             if max(map(len, messages)) > self._max_bytes:
                 return None
@@ -183,7 +184,9 @@ class Decoder:
     def _plan_for(self, fields: dict[str, Any]) -> _Plan:
         keys = list(fields)
         if keys != self._keys:
-            self._plan, self._keys = _make_plan(self.layout, keys), keys
+            if len(keys) > MAX_NODES:
+                raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
+            self._plan, self._keys = _make_plan(self.layout, keys, list(map(self._kind, keys))), keys
         return self._plan
 
     def _time(self, fields: dict[str, Any], plan: _Plan, default: float | None) -> float | None:
@@ -268,32 +271,35 @@ def _column(records: list[dict[str, Any]], path: Any) -> list[Any]:
     return list(column)
 
 
-def _make_plan(layout: Layout, keys: list[str]) -> _Plan:
-    if len(keys) > MAX_NODES:
-        raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
-    keys = [key for key in keys if not layout.ignores(str(key))]
-    time = layout.time or next(
-        (key for key in keys if names_time(str(key)) and key not in layout.values), None
-    )
-    if layout.node is not None:
-        values = layout.values
-    elif layout.values:
-        values = tuple(key for key in keys if key in layout.values)
-    else:
-        values = tuple(
-            key for key in keys if key != time and not names_time(str(key)) and not names_index(str(key))
-        )
+def _kind(layout: Layout, key: Any) -> str:
+    """What the field `key` holds: "time", "reading" or "other"."""
+    name = str(key)
+    if key in layout.values:
+        return "reading"
+    if layout.ignores(name):
+        return "other"
+    if key == layout.time or names_time(name):
+        return "time"
+    return "other" if layout.values or names_index(name) else "reading"
+
+
+def _make_plan(layout: Layout, keys: list[str], kinds: list[str]) -> _Plan:
+    time = layout.time or (keys[kinds.index("time")] if "time" in kinds else None)
+    values = layout.values if layout.node is not None else tuple(compress(keys, map("reading".__eq__, kinds)))
     pick = itemgetter(*values) if len(values) > 1 else lambda fields: [fields[name] for name in values]
     return _Plan(time, values, pick, struct.Struct(f"{len(values)}d").pack)
 
 
 def _pack_plain(plan: _Plan, fields: dict[str, Any]) -> bytes | None:
-    """The readings as doubles if all are plain numbers, which is the usual case and needs no Python loop."""
+    """The readings as doubles if all are plain numbers or null, which is the usual case and quick."""
     readings = plan.pick(fields)
     try:
         packed = plan.pack(*readings)
     except struct.error:
-        return None
+        try:
+            packed = plan.pack(*[math.nan if reading is None else reading for reading in readings])
+        except struct.error:
+            return None
     # True and False pack as well.
     return None if (_ONE in packed or _ZERO in packed) and bool in map(type, readings) else packed
 

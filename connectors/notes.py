@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
 
+ABSURD = "readings with an absurd time"
 LATE = "readings that came too late (see --lateness)"
 
 _LOG = logging.getLogger("streamgl")

@@ -14,7 +14,7 @@ import streamgl
 from streamgl.checkpoint import State
 from streamgl.connectors.alignment import Aligner
 from streamgl.connectors.leaps import LeapScreen
-from streamgl.connectors.notes import LATE
+from streamgl.connectors.notes import ABSURD, LATE
 from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples
 from streamgl.connectors.watermark import slots_of
 from streamgl.errors import CheckpointError, InputError
@@ -98,7 +98,7 @@ class Pipeline:
         """How many readings, or times of whole samples, have been dropped, by reason."""
         if self.aligner is None:
             return Counter({"absurd times (their samples were learned)": self._screen.n_corrected})
-        return Counter({LATE: self.aligner.n_late, "readings with an absurd time": self.aligner.n_absurd})
+        return Counter({LATE: self.aligner.n_late, ABSURD: self.aligner.n_absurd})
 
     def feed(self, block: Block, source: Hashable = 0) -> Iterator[Result]:
         """Take in the next block of `source`. With an aligner, whole samples are aligned too."""

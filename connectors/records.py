@@ -7,7 +7,7 @@ from typing import Any
 
 from streamgl.connectors.cells import BLANKS, is_number
 from streamgl.connectors.columns import Head
-from streamgl.connectors.layout import Layout
+from streamgl.connectors.layout import Layout, names_time
 from streamgl.connectors.messages import Decoder, flatten
 from streamgl.connectors.notes import Notes, listing
 from streamgl.connectors.samples import Block, check_width
@@ -64,9 +64,11 @@ def refine(
         roles = replace(roles, values=sorted(values))
     notes.tell(place, roles.describe())
     used = values | {roles.node, roles.time}
+    time = None if roles.time is None else keys[roles.time]
+    optional = not (needs_time or layout.time) and names_time(str(time))  # the decoder finds it by name
     return replace(
         layout,
-        time=None if roles.time is None else keys[roles.time],
+        time=None if optional else time,
         time_format=roles.time_format,
         node=None if roles.node is None else keys[roles.node],
         values=tuple(keys[column] for column in roles.values) if layout.values else (),

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from streamgl.connectors.notes import ABSURD, Notes
 from streamgl.connectors.samples import BLOCK_CELLS, Codebook, Readings
+from streamgl.connectors.watermark import longest_step, slots_of
 
 _RECORD = np.dtype([("time", "f8"), ("value", "f8"), ("code", "i4")])
 _PAGE = 4096  # readings
@@ -19,7 +21,8 @@ class Sorter:
     then complete, and at most one page of each run is left waiting.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, interval: float, notes: Notes) -> None:
+        self._interval, self._notes = interval, notes
         self._file = tempfile.SpooledTemporaryFile(BLOCK_CELLS * _RECORD.itemsize)  # noqa: SIM115
         self._codebook = Codebook()
         self._unsorted: list[np.ndarray] = []
@@ -37,14 +40,39 @@ class Sorter:
 
     def __iter__(self) -> Iterator[Readings]:
         self._write_run()
+        start, stop = self._credible_span()
+        self._notes.skipped[ABSURD] = 0
+        for records in self._merged():
+            kept = records[slice(*np.searchsorted(records["time"], [start, stop]))]
+            self._notes.skipped[ABSURD] += len(records) - len(kept)
+            codes = kept["code"].astype(np.int64)
+            yield Readings(self._codebook.nodes, codes, kept["value"].copy(), kept["time"].copy())
+
+    def _credible_span(self) -> tuple[float, float]:
+        """Sorting puts wrong times together at the ends, where they would bear each other out.
+
+        So the ends are cut off if a long step parts them from every interval that two nodes share.
+        """
+        leaps, shared, last = [np.array([-np.inf])], [], np.empty(0, _RECORD)
+        for records in self._merged():
+            times, codes = (np.concatenate([last[field], records[field]]) for field in ("time", "code"))
+            leaps.append(times[1:][np.diff(times) > longest_step(self._interval)])
+            pairs = times[1:][(np.diff(slots_of(times, self._interval)) == 0) & (np.diff(codes) != 0)]
+            shared += [*pairs[:1], *pairs[-1:]]
+            last = records[-1:] if len(records) else last
+        if not shared:
+            return -np.inf, np.inf
+        bounds = np.concatenate([*leaps, [np.inf]])
+        return bounds[bounds <= shared[0]].max(), bounds[bounds > shared[-1]].min()
+
+    def _merged(self) -> Iterator[np.ndarray]:
         pages = [*sorted(self._pages), (np.inf, 0, 0)]
         waiting = np.empty(0, _RECORD)
         for start in range(0, len(pages) - 1, _PAGES_AT_ONCE):
             stop = min(start + _PAGES_AT_ONCE, len(pages) - 1)
             records = _by_time([waiting, *(self._read(place, size) for _, place, size in pages[start:stop])])
             ready, waiting = np.split(records, [np.searchsorted(records["time"], pages[stop][0], "right")])
-            codes = ready["code"].astype(np.int64)
-            yield Readings(self._codebook.nodes, codes, ready["value"].copy(), ready["time"].copy())
+            yield ready
 
     def close(self) -> None:
         self._file.close()

@@ -16,6 +16,7 @@ from streamgl.connectors.notes import Notes, listing, quote
 from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples, blank_out, check_width, device_readings
 from streamgl.connectors.timestamps import UNITS, parse_numbers, parse_time, time_of_day
 
+_DOUBLE = pa.float64()
 _MOST_MARKERS = 64
 
 
@@ -101,10 +102,12 @@ class Converter:
 
     def _numbers(self, array: Any, column: int, locate: Callable[[int], str]) -> Any:
         """`array` as Arrow doubles."""
+        if array.type == _DOUBLE:
+            return array
         if self.decimal == "." and _is_text(array.type):
-            array = _cast_to_any(array, pa.float64())
+            array = _cast_to_any(array, _DOUBLE)
         if _is_numeric(array.type):
-            return array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)
+            return array.cast(_DOUBLE, safe=False)
         cells, codes = _dictionary(array)
         parsed = [math.nan if cell in self.markers else parse_number(cell, self.decimal) for cell in cells]
         numbers = np.array(parsed, float)
@@ -125,7 +128,7 @@ class Converter:
         if pa.types.is_date(array.type):
             array = array.cast(pa.timestamp("ms"))
         if _is_text(array.type) and time_format is None:
-            array = _cast_to_any(array, pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us"))
+            array = _cast_to_any(array, _DOUBLE, pa.timestamp("us", "UTC"), pa.timestamp("us"))
         if pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type):
             return _vector(array.cast(pa.int64())) / UNITS[array.type.unit][0]
         if _is_numeric(array.type):
@@ -184,11 +187,11 @@ def _matrix(arrays: list[Any]) -> Floats:
 
 
 def _vector(array: Any) -> Floats:
-    return _matrix([array.cast(pa.float64(), safe=False)])[:, 0]
+    return _matrix([array.cast(_DOUBLE, safe=False)])[:, 0]
 
 
 def _doubles(vector: Floats) -> Any:
-    return pa.Array.from_buffers(pa.float64(), len(vector), [None, pa.py_buffer(vector)])
+    return pa.Array.from_buffers(_DOUBLE, len(vector), [None, pa.py_buffer(vector)])
 
 
 def _dictionary(array: Any) -> tuple[list[str], Ints]:

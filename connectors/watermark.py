@@ -27,6 +27,11 @@ def slots_of(times: Floats, interval: float) -> Floats:
     return np.floor(times / interval * (1 + 4 * math.ulp(1.0)))
 
 
+def longest_step(interval: float) -> float:
+    """A step in time longer than this, in seconds, is an outage or a mistake."""
+    return max(100 * interval, _DAY)
+
+
 def add_up_repeats(rows: Floats) -> Floats:
     """`rows` with one entry for each slot and node, sorted by slot."""
     rows = rows.take(np.lexsort((rows[CODE], rows[SLOT])), axis=1)
@@ -45,7 +50,7 @@ class Watermark:
     def __init__(self, interval: float, lateness: float) -> None:
         self._interval = interval
         self._lateness = lateness
-        self.horizon = (lateness + max(100 * interval, _DAY)) / interval  # in slots
+        self.horizon = (lateness + longest_step(interval)) / interval  # in slots
         self.clock = -math.inf
         self._recent = np.full(_WITNESSES, -math.inf)  # the slots of the latest runs
         self.held = NOTHING  # from the last two runs

@@ -18,6 +18,7 @@ Bytes: TypeAlias = Iterator[bytes | None]
 Lines: TypeAlias = Iterator[str | None]
 
 _CHUNK = 1 << 21
+_ROWS = 500
 _TICK_SECONDS = 0.2
 _HEAD_LINES = 30
 
@@ -34,20 +35,22 @@ def read_bytes(file: BinaryIO, name: str) -> Iterator[bytes]:
 
 def gathered(parts: Iterator[bytes]) -> Iterator[bytes]:
     """`parts` joined into large chunks. What came before an error is given before the error is raised."""
-    chunk = bytearray()
+    waiting: list[bytes] = []
+    size, wanted = 0, _CHUNK // 2
     try:
         for part in parts:
-            if not chunk and len(part) >= _CHUNK // 2:
-                yield part
-                continue
-            chunk += part
-            if len(chunk) >= _CHUNK // 2:
-                yield bytes(chunk)
-                chunk.clear()
+            waiting.append(part)
+            size += len(part)
+            if size >= wanted:
+                chunk, waiting, size = b"".join(waiting), [], 0
+                # A parser pays for each column of each chunk, so long lines need larger ones.
+                line = _CHUNK // 8 // (chunk.count(b"\n", 0, _CHUNK // 8) + 1)
+                wanted = max(_CHUNK // 2, min(_ROWS * line, 8 * _CHUNK))
+                yield chunk
     except InputError:
-        yield bytes(chunk)
+        yield b"".join(waiting)
         raise
-    yield bytes(chunk)
+    yield b"".join(waiting)
 
 
 def live(parts: Iterator[bytes], stop: threading.Event) -> Bytes:
@@ -75,6 +78,7 @@ def live(parts: Iterator[bytes], stop: threading.Event) -> Bytes:
         if waiting and waiting[-1] == b"":
             return
         if stopping:
+            yield None  # lets a reader that is still gathering its first lines go ahead with them
             raise EOFError
 
 
@@ -87,7 +91,7 @@ def whole_lines(chunks: Bytes, name: str, encoding: str) -> Lines:
         text = decoder.decode(chunk or b"")
         end = text.rfind("\n") + 1
         length += text.find("\n") if end else len(text)
-        if length > MAX_LINE_BYTES:
+        if max(length, len(text) - end) > MAX_LINE_BYTES:
             raise InputError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
         if end:
             yield "".join([*unfinished, text[:end]])

@@ -11,7 +11,7 @@ from streamgl.connectors.cells import decimal_marks
 from streamgl.connectors.columns import Head, Roles
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.files.dialect import Sheet, squeeze, survey
-from streamgl.connectors.layout import Dialect, Layout
+from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, Layout
 from streamgl.connectors.notes import Notes, quote
 from streamgl.connectors.samples import Block
 from streamgl.connectors.tables import Converter
@@ -30,6 +30,8 @@ def read_delimited(
         if more == "":
             return
         head += more or ""
+        if len(head) > 2 * MAX_LINE_BYTES:
+            raise InputError(f"{place} has no table near its start; see --skip-rows")
         yield None
     roles = Head(place, sheet.names, list(zip(*sheet.rows, strict=True))).assign(layout, notes, needs_time)
     notes.tell(place, _describe(sheet))
@@ -80,6 +82,10 @@ class _Parser:
         self._ragged: list[Any] = []
 
     def parse(self, text: str) -> Block:
+        if '"' in text and text.count('"') % 2:  # a quote that never closes would swallow the rows after it
+            text = "\n".join(
+                line.replace('"', "") if line.count('"') % 2 else line for line in text.split("\n")
+            )
         data = pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
         table = self._table(data)
         for row in self._ragged:

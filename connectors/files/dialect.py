@@ -87,8 +87,8 @@ def _usual(counts: list[int]) -> int:
 def _separator(lines: list[str]) -> str | None:
     if not lines:
         return None
-    lines = _QUOTED.sub("0", "\n".join(lines[:_MOST_TITLE_LINES])).split("\n")
-    lines = [line[:10_000].strip(" ") for line in lines[len(lines) // 2 :]]
+    lines = _QUOTED.sub("0", "\n".join(line[:10_000] for line in lines[: 2 * _MOST_TITLE_LINES])).split("\n")
+    lines = [line.strip(" ") for line in lines[len(lines) // 2 :]]
     for separator in "\t;|,":
         if 2 * sum(separator in line for line in lines) >= len(lines):
             spaced = (line.rpartition(" ")[0] for line in lines)
@@ -103,7 +103,8 @@ def _separator(lines: list[str]) -> str | None:
 
 def _split(lines: list[str], separator: str, skipped: int) -> list[tuple[int, Row]]:
     """The rows that hold anything, each with the number of its first line."""
-    lines = lines[: _MOST_TITLE_LINES + Head.rows_for(lines[len(lines) // 2].count(separator) + 1)]
+    wanted = Head.rows_for(lines[len(lines) // 2].count(separator) + 1)
+    lines = lines[: wanted + min(_MOST_TITLE_LINES, 2 * wanted)]
     text = "\n".join(lines)
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
     reader = csv.reader(
@@ -159,14 +160,20 @@ def _is_header(place: str, first: Row, body: list[Row]) -> bool:
         return True
     if any(cell in BLANKS for cell in others) or "" in first[1:-1]:
         return False
-    if others or (not first[0] and len(columns[0]) == len(body[:100])):
+    # A word above a column of numbers is a name, unless it is a marker that the readings use too.
+    tops = {cell for cell, column in zip(first, columns, strict=True) if any(map(_is_datum, column[:3]))}
+    if tops.intersection(others).difference(*columns) or (
+        not first[0] and len(columns[0]) == len(body[:100])
+    ):
         return True
 
     numbers = [
         [n for n in map(parse_number, column) if n is not None and np.isfinite(n)] for column in columns
     ]
     pairs = [
-        (float(cell), np.array(seen)) for cell, seen in zip(first, numbers, strict=True) if cell and seen
+        (float(cell), np.array(seen))
+        for cell, seen in zip(first, numbers, strict=True)
+        if cell.isdecimal() and seen
     ]
     whole = np.mean([np.mean(seen % 1 == 0) for _, seen in pairs] or [1])
     apart = [abs(value - np.median(seen)) > 2 * np.ptp(seen) for value, seen in pairs]

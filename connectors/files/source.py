@@ -85,11 +85,11 @@ class FileSource:
         return self._stream() if self.is_live else _one_ahead(self._stream())
 
     def _stream(self) -> Generator[Block | None, None, None]:
-        if not self._sorts:
+        if self._interval is None or not self._sorts:
             yield from (block for _, block in self._blocks())
             return
         if self._sorter is None:
-            self._sorter = Sorter()
+            self._sorter = Sorter(self._interval, self.notes)
             yield from self._fill(self._sorter)
         done = 0
         for readings in self._sorter:

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from streamgl.connectors import Dialect, Layout, sorting
 from streamgl.connectors.files import FileSource, chunks
-from streamgl.connectors.notes import LATE, Notes
+from streamgl.connectors.notes import ABSURD, LATE, Notes
 from streamgl.connectors.samples import Readings
 from streamgl.errors import InputError
 
@@ -145,7 +145,7 @@ def test_whole_number_readings_with_no_header_are_not_ids(read):
 
 
 def test_a_sensor_called_t_is_a_sensor_unless_it_only_rises(read):
-    assert read(table(date="", header=("t", "u", "v"))).nodes == ["t", "u", "v"]
+    assert read(table(date="", header=("t", "Ts", "n"))).nodes == ["t", "Ts", "n"]
     assert read(pd.DataFrame(VALUES, np.arange(60) / 4, NAMES).to_csv(index_label="t")).times[:2] == [0, 0.25]
 
 
@@ -266,11 +266,31 @@ def test_a_given_lateness_applies_to_each_file_by_itself(read):
     assert (len(found.rows), found.skipped[LATE]) == (8, 2)
 
 
+def test_wrong_times_are_not_sorted_into_a_stretch_of_their_own(read):
+    wrong = "".join(f"{year}-01-01T0{hour}:00Z,roof,1\n" for year in (1970, 2099) for hour in range(5))
+    found = read(MELTED.to_csv(index=False) + wrong, layout=LONG, interval=3600)
+    assert (sorted(found.rows), found.skipped[ABSURD]) == (READINGS, 10)
+
+
+def test_a_stray_quote_swallows_no_rows(read):
+    found = read(table().replace(f",{VALUES[40, 2]}\n", f',"{VALUES[40, 2]}\n', 1))
+    assert_array_equal(found.values, VALUES)
+
+
+def test_the_first_row_of_a_long_file_with_no_header_is_data(read):
+    text = "".join(f"{1_700_000_000 + i // 2},{'ab'[i % 2]},{20 + i % 7}\n" for i in range(40))
+    assert len(read(text, layout=Layout("0", "1", ("2",)), interval=1).rows) == 40
+
+
+def test_the_time_field_of_json_lines_is_optional(read):
+    assert len(read('{"time": 5, "a": 1}\n{"a": 2}\n').values) == 2
+
+
 def test_the_sorter_merges_many_runs(monkeypatch):
     for name, size in {"BLOCK_CELLS": 100, "_PAGE": 8, "_PAGES_AT_ONCE": 3}.items():
         monkeypatch.setattr(sorting, name, size)
     times = np.random.default_rng(0).integers(300, size=2000).astype(float)
-    sorter = sorting.Sorter()
+    sorter = sorting.Sorter(1.0, Notes())
     for part in np.split(times, 50):
         sorter.add(Readings(("a",), np.zeros(len(part), int), -part, part))
     blocks = list(sorter)
