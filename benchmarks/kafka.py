@@ -51,17 +51,26 @@ def topic(servers: str) -> Iterator[str]:
 
 
 @contextmanager
+def worker(
+    servers: str, source: str, output: str, folder: str, *flags: str
+) -> Iterator[subprocess.Popen[bytes]]:
+    command = [sys.executable, "-m", "streamgl", "kafka", "--bootstrap-servers", servers, *flags]
+    with subprocess.Popen([*command, "--input", source, "--output", output, "--state-dir", folder]) as run:
+        try:
+            yield run
+        finally:
+            run.terminate()
+
+
+@contextmanager
 def service(servers: str, source: str, *flags: str) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
-    """A running service, and its output topic."""
-    with topic(servers) as output, tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "streamgl", "kafka", "--bootstrap-servers", servers, *flags]
-        with subprocess.Popen(
-            [*command, "--input", source, "--output", output, "--state-dir", folder]
-        ) as run:
-            try:
-                yield run, output
-            finally:
-                run.terminate()
+    """A new service, and its output topic."""
+    with (
+        topic(servers) as output,
+        tempfile.TemporaryDirectory() as folder,
+        worker(servers, source, output, folder, *flags) as run,
+    ):
+        yield run, output
 
 
 def records(servers: str, name: str, count: int) -> Iterator[Any]:
@@ -119,6 +128,22 @@ def latencies(servers: str, n_nodes: int, rate: float, every: int) -> list[float
         return [time.time() - (graph.time or 0) for graph in islice(graphs, LATENCY_GRAPHS)]
 
 
+def resume_seconds(servers: str, n_nodes: int) -> float:
+    """From a kill -9 until a reader holds the first new graph of the worker that is started in its place."""
+    messages = map(orjson.dumps, sample_rows(n_nodes, 200))
+    with topic(servers) as source, topic(servers) as output, tempfile.TemporaryDirectory() as folder:
+        graphs = read_graphs(output, servers, follow=True)
+        produce(islice(messages, 100), source, Cluster(servers))
+        with worker(servers, source, output, folder) as run:
+            next(graphs)
+            run.kill()
+        killed = time.perf_counter()
+        produce(messages, source, Cluster(servers))
+        with worker(servers, source, output, folder):
+            next(graphs)
+            return time.perf_counter() - killed
+
+
 def measure(servers: str, n_nodes: int, every: int) -> None:
     count = READINGS // n_nodes
     with topic(servers) as source:
@@ -141,6 +166,7 @@ def measure(servers: str, n_nodes: int, every: int) -> None:
     print(
         f"  sample to graph     median {median:.1f} ms, p99 {p99:.1f} ms ({rate} a second, --every {cadence})"
     )
+    print(f"  kill to next graph  {resume_seconds(servers, n_nodes):.1f} s")
 
 
 def main() -> None:

@@ -39,6 +39,7 @@ class Backlog:
         self._wait = wait
         self._queues: dict[int, deque[_Chunk]] = {partition: deque() for partition in offsets}
         self._complete_at = dict.fromkeys(offsets, -math.inf)  # all that it held then has been fetched
+        self._ends = dict.fromkeys(offsets, (0, -math.inf))  # the latest known, and when
         self._taken_until = -math.inf  # the latest arrival among the records taken
 
     def put(self, partition: int, records: list[Record], now: float) -> None:
@@ -48,6 +49,7 @@ class Backlog:
 
     def observe(self, partition: int, position: int, end: int, asked_at: float) -> None:
         """Note that the consumer is at `position`, and that the partition ended at `end` when asked."""
+        self._ends[partition] = (end, asked_at)
         if position >= end:
             self._complete_at[partition] = asked_at
         if not self._queues[partition]:
@@ -62,6 +64,10 @@ class Backlog:
     def awaited(self) -> list[int]:
         """The partitions that may yet give something that belongs before the records taken so far."""
         return [p for p, queue in self._queues.items() if queue or self._horizon(p) <= self._taken_until]
+
+    def has_caught_up(self, since: float) -> bool:
+        """Whether all is processed that the partitions were seen to hold, at some time after `since`."""
+        return all(self.offsets[p] >= end and seen > since for p, (end, seen) in self._ends.items())
 
     def wants_ends(self, now: float) -> bool:
         """Whether knowing where the partitions end could release something."""

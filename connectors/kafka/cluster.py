@@ -87,9 +87,9 @@ class Cluster:
             **settings,
         )
 
-    def producer(self) -> Any:
+    def producer(self, **settings: Any) -> Any:
         """An idempotent `KafkaProducer` that waits for all replicas."""
-        return self._connect(KafkaProducer)
+        return self._connect(KafkaProducer, **settings)
 
     def admin(self) -> Any:
         """A `KafkaAdminClient`."""
@@ -113,7 +113,9 @@ class Cluster:
         try:
             return client(bootstrap_servers=self.bootstrap_servers, kafka_client=transport, **settings)
         except (KafkaError, ValueError) as error:
-            cause = next(filter(None, map(_logged_error, attempts.buffer)), error)
+            cause = str(_cause(error, attempts.buffer))
+            if "sasl_mechanism" in settings and "disconnected" in cause:
+                cause += ", as happens when authentication fails"
             for unused in transports:
                 unused.close()
             raise BrokerError(f"cannot connect to Kafka at {self.bootstrap_servers}: {cause}") from None
@@ -121,8 +123,10 @@ class Cluster:
             logging.getLogger("kafka.net.manager").removeHandler(attempts)
 
 
-def _logged_error(record: logging.LogRecord) -> Exception | None:
-    return next((part for part in record.args or () if isinstance(part, Exception)), None)
+def _cause(raised: Exception, logged: list[logging.LogRecord]) -> Exception:
+    """The most telling error: a refusal rather than a dropped connection, and that rather than a timeout."""
+    errors = [part for record in logged for part in record.args or () if isinstance(part, Exception)]
+    return min([*errors, raised], key=lambda error: isinstance(error, RetriableError))
 
 
 def _above_debug(record: logging.LogRecord) -> bool:

@@ -1,8 +1,8 @@
 """One network inside the service: records in, messages out."""
 
 import time
-from collections.abc import Hashable, Iterable, Iterator
-from datetime import timedelta
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from streamgl.connectors.kafka.writer import Writer
 from streamgl.connectors.messages import Decoder, Reject
 from streamgl.connectors.pipeline import Pipeline, Result
 from streamgl.connectors.samples import Block
-from streamgl.errors import InputError, TooLargeError
+from streamgl.errors import TooLargeError
 from streamgl.graph import Graph
 from streamgl.monitor.events import SilenceWatch
 
@@ -38,10 +38,7 @@ class Network:
         self._silence = None if config.recipe.monitor is None else SilenceWatch(config.silence)
         self._busy_seconds = 0.0  # since the latest graph
         self._recount_nodes()
-        needs_time = self.pipeline.aligner is not None or any(
-            isinstance(span, timedelta) for span in (self.pipeline.every, self.pipeline.learner.half_life)
-        )
-        self._may_borrow_time = needs_time and config.layout.time is None
+        self._may_borrow_time = self.pipeline.needs_time and config.layout.time is None
 
     def feed(self, records: list[Record]) -> bool:
         """Learn from the records or reject them, and tell whether any was of use.
@@ -49,32 +46,18 @@ class Network:
         With an aligner, all must be from one partition.
         """
         blocks, rejects = self._decode(records, self._may_borrow_time)
-        excess = self._admit_nodes(blocks)
-        if excess and len(records) > 1:
-            return self._feed_halves(records)
-        if excess:
+        if excess := self._admit_nodes(blocks):
+            if middle := len(records) // 2:  # home in on the messages to blame, at little cost to the rest
+                return self.feed(records[:middle]) | self.feed(records[middle:])
             self._sink.reject(records[0], "limit", excess)
             return False
         for position, reason in rejects:
             self._sink.reject(records[position], self._reject_kind(records[position]), reason)
-        if not blocks:
-            return False
-        if self._silence is not None:
+        for block in blocks:
+            self._publish(partial(self.pipeline.feed, block, records[0].partition))
+        if blocks and self._silence is not None:
             self._silence.heard()
-        before = self.pipeline.model.n_samples
-        try:
-            self._publish(result for b in blocks for result in self.pipeline.feed(b, records[0].partition))
-        except (InputError, TooLargeError) as refusal:
-            if self.pipeline.aligner is not None:  # no one message is to blame
-                raise
-            rejected = {reject.position for reject in rejects}
-            usable = [record for position, record in enumerate(records) if position not in rejected]
-            unlearned = usable[self.pipeline.model.n_samples - before :]
-            if len(unlearned) > 1:
-                self._feed_halves(unlearned)
-            else:
-                self._sink.reject(unlearned[0], "refused", str(refusal))
-        return True
+        return bool(blocks)
 
     def wait_for(self, partitions: Iterable[int]) -> bool:
         """Hold intervals open for these partitions alone, and tell whether that closed any."""
@@ -82,7 +65,7 @@ class Network:
             return False
         before = self.pipeline.model.n_samples
         self.pipeline.aligner.wait_for(partitions)
-        self._publish(self.pipeline.drain())
+        self._publish(self.pipeline.drain)
         return self.pipeline.model.n_samples > before
 
     def times_of(self, records: list[Record]) -> Floats:
@@ -104,11 +87,6 @@ class Network:
         stamps = [record.timestamp / 1000 for record in records] if borrow_time else None
         return self._decoder.decode([record.value for record in records], stamps)
 
-    def _feed_halves(self, records: list[Record]) -> bool:
-        """Home in on the messages that are to blame, at little cost to the rest."""
-        middle = len(records) // 2
-        return self.feed(records[:middle]) | self.feed(records[middle:])
-
     def _reject_kind(self, record: Record) -> str:
         if record.value is None:
             return "tombstone"
@@ -119,10 +97,17 @@ class Network:
         if self.pipeline.model.n_samples >= self._counted_at + _RECOUNT_EVERY:
             self._recount_nodes()
         new = set().union(*(block.nodes for block in blocks)) - self._nodes
-        if new and len(self._nodes) + len(new) > self._config.max_nodes:
+        if not new:
+            return None
+        if len(self._nodes) + len(new) > self._config.max_nodes:
             return f"it would take the network past --max-nodes {self._config.max_nodes}"
         if any(len(str(node)) > MAX_NAME_LENGTH for node in new):
             return f"a node's name is longer than the limit of {MAX_NAME_LENGTH} characters"
+        names = tuple(self._nodes | new)
+        try:  # `track` checks at once that its nodes fit in memory, and learns nothing until it is iterated
+            self.pipeline.learner.track(np.zeros((1, len(names))), np.zeros(1), nodes=names)
+        except TooLargeError as refusal:
+            return str(refusal)
         self._nodes |= new
         return None
 
@@ -130,22 +115,21 @@ class Network:
         self._nodes: set[Hashable] = set(self.pipeline.learner.nodes)
         self._counted_at = self.pipeline.model.n_samples
 
-    def _publish(self, results: Iterator[Result]) -> None:
+    def _publish(self, learn: Callable[[], Iterator[Result]]) -> None:
+        """Send what `learn` gives, and account for its time and for the readings that it drops."""
         metrics, aligner = self._sink.metrics, self.pipeline.aligner
         n_samples = self.pipeline.model.n_samples
         n_late, n_absurd = (aligner.n_late, aligner.n_absurd) if aligner else (0, 0)
         started = time.perf_counter()
-        try:
-            for result in results:
-                self._busy_seconds += time.perf_counter() - started
-                if isinstance(result, Graph):
-                    metrics.solve_seconds.observe(self._busy_seconds)
-                    self._busy_seconds, self.error_bound = 0.0, result.error_bound
-                self._sink.publish(self.key, self._writer.message(result))
-                started = time.perf_counter()
-        finally:
+        for result in learn():
             self._busy_seconds += time.perf_counter() - started
-            metrics.samples.inc(self.pipeline.model.n_samples - n_samples)
+            if isinstance(result, Graph):
+                metrics.solve_seconds.observe(self._busy_seconds)
+                self._busy_seconds, self.error_bound = 0.0, result.error_bound
+            self._sink.publish(self.key, self._writer.message(result))
+            started = time.perf_counter()
+        self._busy_seconds += time.perf_counter() - started
+        metrics.samples.inc(self.pipeline.model.n_samples - n_samples)
         if aligner and (late := aligner.n_late - n_late):
             self._sink.count_skipped("late", late, f"{late} readings that came too late; see --lateness")
         if aligner and (absurd := aligner.n_absurd - n_absurd):

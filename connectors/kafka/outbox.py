@@ -18,10 +18,10 @@ _MAX_IN_FLIGHT = 10_000
 class Outbox:
     """Sends to one topic, in order, and keeps track of what Kafka has yet to acknowledge."""
 
-    def __init__(self, cluster: Cluster, topic: str) -> None:
+    def __init__(self, cluster: Cluster, topic: str, **settings: Any) -> None:
         self.topic = topic
         self._receipts: deque[Any] = deque()
-        self._producer = cluster.producer()
+        self._producer = cluster.producer(**settings)
         try:
             self._producer.partitions_for(topic)  # creates the topic, where the cluster allows that
             self.capacity = min(_size_limit(cluster, topic), _REQUEST_BYTES) - _FRAMING_BYTES

@@ -21,6 +21,7 @@ from streamgl.connectors.pipeline import Pipeline
 log = logging.getLogger("streamgl.kafka")
 
 _RETRY_SECONDS = 0.5
+_FOR_EVER_MS = 2**31 - 1  # a message that expired could be overtaken by the next, and leave a gap
 
 
 class Service:
@@ -57,7 +58,9 @@ class Service:
 
     def _connect(self, clients: ExitStack) -> Worker | None:
         def outbox(topic: str) -> Outbox:
-            return clients.enter_context(closing(Outbox(self.cluster, topic)))
+            return clients.enter_context(
+                closing(Outbox(self.cluster, topic, delivery_timeout_ms=_FOR_EVER_MS))
+            )
 
         config = self.config
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata
-from kafka.errors import KafkaError, LogTruncationError, OffsetOutOfRangeError
+from kafka.errors import KafkaError, KafkaTimeoutError, LogTruncationError, OffsetOutOfRangeError
 
 from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS
 from streamgl.connectors.kafka.config import ServiceConfig
@@ -72,10 +72,14 @@ class Worker:
     def run(self, is_stopping: Callable[[], bool]) -> None:
         if not self._await_topic(is_stopping):
             return
+        addresses = list(map(self._source.address, self._source.partitions))
         if self._config.by_key:
+            self._consumer.end_offsets(
+                addresses[:1]
+            )  # a leader that has yet to see the topic assigns nothing
             self._consumer.subscribe([self._config.input], listener=self._rebalances)
         else:
-            self._consumer.assign(list(map(self._source.address, self._source.partitions)))
+            self._consumer.assign(addresses)
             self._take_over(self._source.partitions)
         try:
             is_busy = False
@@ -126,13 +130,14 @@ class Worker:
             return False
         with suppress(RestartError, SupersededError, *TRANSIENT_ERRORS):
             self._check_topic()
-            if self._save():
-                return True
+            self._save()
+            return True
         log.info("no final checkpoint was possible: the input since the last one will be read again")
         return False
 
     def _let_go(self) -> None:
-        self._shards, self._shard_of, self._has_assignment = [], {}, False
+        self._shards, self._shard_of = [], {}
+        self._has_assignment = self._is_at_end = False
         self._metrics.lag.clear()
 
     def _fetch(self, timeout_ms: int) -> None:
@@ -183,35 +188,38 @@ class Worker:
         try:
             if now >= self._upkeep_due:
                 self._upkeep_due = now + min(_UPKEEP_SECONDS, self._config.checkpoint_every)
-                self._keep_up()
+                self._keep_up(now)
                 self._note_connection(None)
             elif self._is_connected and any(shard.backlog.wants_ends(now) for shard in self._shards):
                 self._find_ends()
         except TRANSIENT_ERRORS as error:
             self._note_connection(error)
 
-    def _keep_up(self) -> None:
+    def _keep_up(self, now: float) -> None:
         networks = [network for shard in self._shards for network in shard.networks.values()]
         self._metrics.networks.set(len(networks))
         self._metrics.error_bound.set(max((network.error_bound for network in networks), default=0))
         self._check_topic()
-        for network in networks:
-            network.check_silence()
-        if (started := time.monotonic()) >= self._checkpoint_due:
-            if self._save():
-                self._consumer.commit_async(self._saved_offsets())
+        for shard in self._shards:
+            if shard.backlog.has_caught_up(since=now - _PATIENCE_SECONDS):  # or the silence may be our own
+                for network in shard.networks.values():
+                    network.check_silence()
+        if now >= self._checkpoint_due and self._shards:
+            spent = self._save()
+            self._consumer.commit_async(self._saved_offsets())
             # However large the state, saving it takes a fifth of the time at most.
-            spent = time.monotonic() - started
-            self._checkpoint_due = started + max(self._config.checkpoint_every - _UPKEEP_SECONDS, 5 * spent)
+            self._checkpoint_due = now + max(self._config.checkpoint_every, 5 * spent)
         self._find_ends()
 
-    def _save(self) -> bool:
+    def _save(self) -> float:
+        """Checkpoint every shard, and return the seconds that writing took."""
         if not self._sink.is_acknowledged(_PATIENCE_SECONDS):
-            return False
+            raise KafkaTimeoutError("the output has not been acknowledged")
+        started = time.monotonic()
         for shard in self._shards:
             shard.save()
         self._metrics.checkpoint_time.set_to_current_time()
-        return True
+        return time.monotonic() - started
 
     def _check_topic(self) -> None:
         """Fetches go by name, and would carry on in a new topic from the old one's offsets."""
@@ -232,8 +240,7 @@ class Worker:
                 backlog.observe(partition, position, end, asked_at)
             lags.append(max(end - backlog.offsets[partition], 0))
             self._metrics.lag.labels(partition).set(lags[-1])
-        is_waiting = any(lags) or any(shard.backlog.awaited for shard in self._shards)
-        self._is_at_end = self._has_assignment and not is_waiting
+        self._is_at_end = not any(lags) and not any(shard.backlog.awaited for shard in self._shards)
 
     def _saved_offsets(self) -> dict[Any, Any]:
         return {

@@ -5,7 +5,6 @@
 
 import base64
 import contextlib
-import hashlib
 import os
 import shutil
 import signal
@@ -20,8 +19,9 @@ from pathlib import Path
 import pytest
 from kafka import KafkaAdminClient
 
+from tests.prerequisites import class_path, unavailable
+
 POM = Path(__file__).with_name("pom.xml")
-CACHE = Path(__file__).parents[2] / ".cache"
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 START_SECONDS = 180
 
@@ -57,17 +57,6 @@ def missing_tools():
     """Why no broker can be started here, or None."""
     missing = [tool for tool in ("java", "mvn") if shutil.which(tool) is None]
     return f"Apache Kafka needs Java 17 and Maven; not found: {', '.join(missing)}" if missing else None
-
-
-def class_path(pom=POM, *defines):
-    """The jars that `pom` names, given Maven's `defines`. Maven fetches them once."""
-    digest = hashlib.sha256(pom.read_bytes() + "".join(defines).encode()).hexdigest()
-    listing = CACHE / f"{digest[:12]}.classpath"
-    if not listing.exists() or not all(Path(jar).exists() for jar in listing.read_text().split(os.pathsep)):
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
-        command = ["mvn", "-B", "-q", "-f", pom, goal, *defines, f"-Dmdep.outputFile={listing}"]
-        subprocess.run(command, check=True)
-    return listing.read_text()
 
 
 class Broker:
@@ -118,17 +107,12 @@ class Broker:
 
     def _run(self, *arguments):
         with self.log.open("a") as log:
-            return subprocess.Popen([*JAVA, "-cp", class_path(), *arguments], stdout=log, stderr=log)
+            return subprocess.Popen([*JAVA, "-cp", class_path(POM), *arguments], stdout=log, stderr=log)
 
     def _is_listening(self):
         host, port = self.address.split(":")
         with socket.socket() as probe:
             return probe.connect_ex((host, int(port))) == 0
-
-
-def unavailable(reason):
-    """Skip the test; in CI, fail it."""
-    (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(reason)
 
 
 def require_java():

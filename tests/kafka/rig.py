@@ -8,7 +8,6 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 from click.testing import CliRunner
@@ -17,11 +16,13 @@ from kafka import KafkaProducer, TopicPartition
 from streamgl import Graph
 from streamgl.cli import main
 from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, load_networks, read_graphs
+from streamgl.connectors.kafka.cluster import ENVIRONMENT_PREFIX
 from streamgl.connectors.pipeline import Recipe
 from streamgl.simulations import Scenario, geometric, relative_error
 
 TOL = 1e-3
 PATIENCE = 120  # seconds; only a failing test waits this long
+SLOW_MACHINE = {"bootstrap_timeout_ms": 60_000, "request_timeout_ms": 60_000, "max_block_ms": 60_000}
 START = 1_767_225_600
 BAD_MESSAGES = [
     None,
@@ -86,7 +87,8 @@ class Rig:
         self.input, self.output, self.dead_letter = (
             f"{role}-{uuid.uuid4().hex}" for role in ("in", "out", "dl")
         )
-        self.admin = cleanup.enter_context(closing(Cluster(servers, bootstrap_timeout_ms=60_000).admin()))
+        self.cluster = Cluster(servers, **SLOW_MACHINE)
+        self.admin = cleanup.enter_context(closing(self.cluster.admin()))
         self._cleanup = cleanup
         self._n_processes = 0
 
@@ -107,7 +109,7 @@ class Rig:
         assert all(receipt.succeeded() for receipt in receipts)
 
     def records(self, topic):
-        with closing(Cluster(self.servers).consumer()) as consumer:
+        with closing(self.cluster.consumer()) as consumer:
             partition = TopicPartition(topic, 0)
             consumer.assign([partition])
             consumer.seek_to_beginning()
@@ -120,7 +122,7 @@ class Rig:
         return [json.loads(record.value) for record in self.records(self.output)]
 
     def graphs(self, network=None):
-        return list(read_graphs(self.output, self.servers, network))
+        return list(read_graphs(self.output, self.cluster, network))
 
     def saved_samples(self):
         """How many samples each network's checkpoint holds."""
@@ -140,8 +142,7 @@ class Rig:
 
     def service(self, cluster=None, **options):
         options = {"recipe": Recipe(every=50), "checkpoint_every": 0.1, "state_dir": self.state_dir} | options
-        cluster = cluster or Cluster(self.servers, bootstrap_timeout_ms=60_000)
-        return Service(cluster, ServiceConfig(self.input, self.output, **options))
+        return Service(cluster or self.cluster, ServiceConfig(self.input, self.output, **options))
 
     def run(self, **options):
         """Run the service in this process to the end of the topic."""
@@ -160,15 +161,18 @@ class Rig:
                 service.stop()
             outcome.result()
 
-    def spawn(self, *flags, servers=None, **environment):
-        """`streamgl kafka` as a process. Its `log` is the file that takes its standard error."""
+    def spawn(self, *flags, servers=None, **settings):
+        """`streamgl kafka` as a process. The file `.log` takes its standard error."""
         self._n_processes += 1
         log = self.folder / f"worker-{self._n_processes}.log"
         command = [sys.executable, "-m", "streamgl", "kafka", "--bootstrap-servers", servers or self.servers]
         command += ["--input", self.input, "--output", self.output, "--state-dir", self.state_dir, *flags]
+        settings = {
+            ENVIRONMENT_PREFIX + name.upper(): str(v) for name, v in (SLOW_MACHINE | settings).items()
+        }
         with log.open("w") as file:
-            process = subprocess.Popen(command, stderr=file, cwd=self.folder, env=os.environ | environment)
-        process.log = Path(log)
+            process = subprocess.Popen(command, stderr=file, cwd=self.folder, env=os.environ | settings)
+        process.log = log
         self._cleanup.callback(lambda: print(log.read_text()))
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.kill)

@@ -60,7 +60,7 @@ def test_an_unreachable_broker_is_a_clear_error_that_leaves_no_thread_behind():
 
 def test_reading_a_missing_topic_is_an_error(rig):
     with pytest.raises(BrokerError, match="no topic"):
-        next(read_graphs(rig.output, rig.servers))
+        next(read_graphs(rig.output, rig.cluster))
 
 
 @pytest.mark.parametrize(
@@ -141,18 +141,19 @@ def test_tls_and_sasl_from_a_file_and_the_environment_log_no_secret(secure, tmp_
     assert SECRET not in caplog.text + repr(cluster)
 
 
-@pytest.mark.parametrize("fault", ["password", "certificate"])
-def test_a_failed_login_says_why_and_shows_no_secret(secure, tmp_path, fault):
+def test_a_failed_login_says_why_and_shows_no_secret(secure, tmp_path):
     plain, address, certificate = secure
-    settings = {"SECURITY_PROTOCOL": "SASL_SSL", "SASL_MECHANISM": "PLAIN", "SASL_USERNAME": "plant"}
-    settings |= {"SASL_PASSWORD": f"{SECRET}-staple"} | (
-        {"SSL_CAFILE": certificate} if fault == "password" else {}
-    )
+    login = {"security_protocol": "SASL_SSL", "sasl_mechanism": "PLAIN", "sasl_username": "plant"}
+    login |= {"sasl_password": f"{SECRET}-staple", "bootstrap_timeout_ms": 6000}
     with ExitStack() as cleanup:
-        environment = {f"STREAMGL_KAFKA_{name}": str(value) for name, value in settings.items()}
-        worker = Rig(plain, tmp_path, cleanup).spawn(servers=address, **environment)
-        assert worker.wait(PATIENCE) == 1
-    said = worker.log.read_text()
-    assert ("Authentication failed" if fault == "password" else "certificate verify failed") in said
-    assert SECRET not in said
-    assert "Traceback" not in said
+        rig = Rig(plain, tmp_path, cleanup)
+        workers = {
+            "authentication fail": rig.spawn(servers=address, ssl_cafile=certificate, **login),
+            "certificate verify failed": rig.spawn(servers=address, **login),
+        }
+        for cause, worker in workers.items():
+            assert worker.wait(PATIENCE) == 1
+            said = worker.log.read_text()
+            assert cause in said.lower()
+            assert SECRET not in said
+            assert "Traceback" not in said

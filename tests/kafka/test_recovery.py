@@ -12,14 +12,17 @@ from contextlib import ExitStack
 import pytest
 from kafka import TopicPartition
 
-from streamgl.connectors.kafka import DataLossError, SupersededError
+from streamgl import GraphLearner
+from streamgl.connectors.kafka import BrokerError, Cluster, DataLossError, SupersededError
 from streamgl.connectors.pipeline import Recipe
 from streamgl.errors import CheckpointError
 from tests.kafka.broker import Broker, require_java
 from tests.kafka.rig import (
     PATIENCE,
+    SLOW_MACHINE,
     Rig,
     assert_same_graphs,
+    count,
     readings,
     samples,
     table,
@@ -109,8 +112,7 @@ def test_workers_join_freeze_and_die_in_a_group(rig):
         )
 
     def spawn():
-        timing = {"STREAMGL_KAFKA_SESSION_TIMEOUT_MS": "3000", "STREAMGL_KAFKA_HEARTBEAT_INTERVAL_MS": "200"}
-        return rig.spawn(*QUICK, "--by-key", **timing)
+        return rig.spawn(*QUICK, "--by-key", session_timeout_ms=3000, heartbeat_interval_ms=200)
 
     def wait_for_samples(n_samples):
         wait_until(lambda: rig.saved_samples() == dict.fromkeys(streams, n_samples))
@@ -148,6 +150,25 @@ def test_workers_join_freeze_and_die_in_a_group(rig):
     for name in streams:
         assert_same_graphs(rig.graphs(name), expected[name])
     assert_repeats_are_recognisable(rig.messages())
+
+
+def test_slow_solves_cause_no_rebalance_and_a_joining_worker_repeats_nothing(rig, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "streamgl.kafka")
+    messages = samples(table(400))
+    rig.file_run(messages, "--every", "10")  # compiling must not count as a slow solve
+    solve = GraphLearner.graph.fget
+    monkeypatch.setattr(GraphLearner, "graph", property(lambda learner: time.sleep(0.1) or solve(learner)))
+    rig.create(partitions=2)
+    for partition in range(2):
+        rig.send(messages, key=b"%d" % partition, partition=partition)
+    cluster = Cluster(rig.servers, max_poll_interval_ms=3500, heartbeat_interval_ms=200, **SLOW_MACHINE)
+    options = {"cluster": cluster, "by_key": True, "recipe": Recipe(every=10), "checkpoint_every": 60}
+    with rig.running(**options) as (first, _):
+        wait_until(lambda: count(first, "samples_total") >= 500)  # 5 s of solves, all fetched at once
+        assert caplog.text.count("assigned partitions [0, 1]") == 1
+        with rig.running(**options) as (second, _):
+            wait_until(lambda: count(first, "samples_total") + count(second, "samples_total") >= 800)
+    assert len(rig.messages()) == 80
 
 
 def test_a_second_worker_on_one_network_replaces_the_first(rig):
@@ -212,11 +233,10 @@ def test_wrong_options_are_refused_without_evicting_the_running_worker(rig):
         wait_until(lambda: rig.saved_samples() == {rig.input: 120})
 
 
-def test_output_that_is_not_acknowledged_is_never_checkpointed(rig, caplog):
-    caplog.set_level(logging.INFO, "streamgl.kafka")
+def test_output_that_is_not_acknowledged_is_never_checkpointed(rig):
     messages = samples(table(100))
     rig.create(rig.output, message_timestamp_before_max_ms=0, message_timestamp_after_max_ms=0)
     rig.send(messages)
-    with pytest.raises(Exception, match="Kafka refused"):
+    with pytest.raises(BrokerError, match="Kafka refused"):
         rig.run()
     assert rig.saved_samples()[rig.input] < 50

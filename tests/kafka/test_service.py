@@ -15,6 +15,7 @@ from streamgl.connectors.pipeline import Recipe
 from streamgl.simulations import relative_error
 from tests.kafka.rig import (
     BAD_MESSAGES,
+    SLOW_MACHINE,
     START,
     assert_same_graphs,
     count,
@@ -35,7 +36,7 @@ def test_a_new_service_waits_for_its_topic_and_gives_the_graphs_of_a_file_run(ri
     with rig.running() as (service, _):
         wait_until(lambda: "waiting for topic" in caplog.text)
         rig.create(partitions=3)
-        assert produce(messages, rig.input, Cluster(rig.servers)) == 400
+        assert produce(messages, rig.input, rig.cluster) == 400
         wait_until(lambda: count(service, "samples_total") == 400)
     assert_same_graphs(rig.graphs(), rig.file_run(messages, "--every", "50"))
     assert [(m["epoch"], m["sequence"], m["time"]) for m in rig.messages()] == [
@@ -68,12 +69,23 @@ def test_bad_messages_become_dead_letters_and_change_nothing(rig):
     assert count(service, "rejects_total", kind="invalid") == len(BAD_MESSAGES) - 1
 
 
+@pytest.mark.parametrize("interval", [None, 1])
+def test_a_message_that_the_learner_has_no_memory_for_is_skipped(rig, monkeypatch, interval):
+    monkeypatch.setattr("streamgl.limits._free_memory", lambda: 0)
+    messages = samples(table(101), timed=True)
+    crowd = json.dumps({"time": START + 60} | {f"intruder{n}": n for n in range(20_000)}).encode()
+    rig.send([*messages[:60], crowd, *messages[60:]])
+    service = rig.run(max_nodes=10**6, recipe=Recipe(every=50, interval=interval, lateness=interval and 0))
+    assert count(service, "rejects_total", kind="limit") == 1
+    assert_same_graphs(rig.graphs(), rig.file_run(messages, "--every", "50")[:2])
+
+
 def test_a_backlog_on_one_partition_makes_nothing_late_and_an_idle_one_stalls_nothing(rig):
     cells = readings(table(1501))
     rig.create(partitions=4)
     for partition, nodes in enumerate([range(10), [10], [11]]):
         rig.send([message for node, message in cells if node in nodes], partition=partition)
-    small_fetches = Cluster(rig.servers, max_partition_fetch_bytes=70_000)
+    small_fetches = Cluster(rig.servers, max_partition_fetch_bytes=70_000, **SLOW_MACHINE)
     service = rig.run(cluster=small_fetches, partition_wait=0.1, **LONG)
 
     assert count(service, "rejects_total", kind="late") == 0
@@ -199,7 +211,7 @@ def test_the_monitor_keeps_its_alarms_across_a_restart(rig):
     for stretch in (samples(values)[:900], samples(values)[900:]):
         rig.send(stretch)
         rig.run(recipe=Recipe(monitor={}))
-    events = [event for _, event in read_results(rig.output, rig.servers)]
+    events = [event for _, event in read_results(rig.output, rig.cluster)]
     assert [(e.type, e.nodes, e.n_samples) for e in events] == [
         (e.type, e.nodes, e.n_samples) for e in expected
     ]
@@ -213,7 +225,7 @@ def test_a_source_that_stops_raises_stream_silent(rig):
         wait_until(lambda: count(service, "samples_total") == 30)
         wait_until(lambda: any(message["n_samples"] == 30 for message in rig.messages()))
         time.sleep(0.7)
-    silences = [event for _, event in read_results(rig.output, rig.servers) if event.n_samples == 30]
+    silences = [event for _, event in read_results(rig.output, rig.cluster) if event.n_samples == 30]
     assert [event.type for event in silences] == ["stream_silent"]
 
 
@@ -222,7 +234,7 @@ def test_a_reader_can_follow_the_topic(rig):
     rig.create(rig.output)
     rig.send(samples(values[:50]))
     with rig.running():
-        graphs = read_graphs(rig.output, rig.servers, follow=True)
+        graphs = read_graphs(rig.output, rig.cluster, follow=True)
         assert next(graphs).n_samples == 50
         rig.send(samples(values[50:]))
         latest = next(graphs)
