@@ -54,6 +54,11 @@ def is_number(text: str) -> bool:
     return number is not None and not math.isnan(number)
 
 
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run `text` as a formula."""
+    return text.lstrip().startswith(("=", "+", "-", "@")) and not is_number(text)
+
+
 def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str | None]:
     """The decimal marks that some cell proves, and any cell such as 1,234, which proves nothing."""
     proven, doubtful = set(), None

@@ -14,6 +14,7 @@ _TIME_NAME = re.compile(
 )
 _INDEX_NAME = re.compile(
     r"|#|unnamed: 0(\.\d+)?|index|idx|__index_level_\d+__|level_0|row|row[ _]?(id|n[or])|seq|step"
+    r"|year|month|day|hour|minute|weekday|doy"
 )
 
 
@@ -58,5 +59,5 @@ def names_time(name: str) -> bool:
 
 
 def names_index(name: str) -> bool:
-    """Whether a column or field of this name counts rows."""
+    """Whether a column or field of this name counts rows, or is one part of a date."""
     return _INDEX_NAME.fullmatch(name.strip().lower()) is not None

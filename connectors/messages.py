@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import compress, groupby
 from numbers import Real
@@ -15,6 +16,7 @@ import orjson
 
 from streamgl.connectors.cells import BLANKS
 from streamgl.connectors.layout import MAX_LINE_BYTES, Layout, names_index, names_time
+from streamgl.connectors.notes import quote
 from streamgl.connectors.samples import (
     BLOCK_CELLS,
     MAX_NODES,
@@ -197,20 +199,20 @@ class Decoder:
             return default
         time = parse_time(written, self.layout.time_format)
         if math.isnan(time):
-            raise ValueError(f"{written!r:.60} in the field {plan.time!r} is not a time; see --time-format")
+            raise ValueError(f"{quote(written)} in the field {plan.time!r} is not a time; see --time-format")
         return time
 
     def _number(self, value: Any, name: str) -> float:
-        if type(value) is float or (type(value) is not bool and isinstance(value, Real)):
+        if type(value) is float or (isinstance(value, Real) and not isinstance(value, bool)):
             return float(value)
         if value is None or value in self.layout.missing:
             return math.nan
-        try:
-            return math.nan if value.strip() in BLANKS else float(value)
-        except (AttributeError, ValueError):
-            raise ValueError(
-                f"{value!r:.60} in the field {name!r:.60} is not a number; see --ignore"
-            ) from None
+        if isinstance(value, str):
+            with suppress(ValueError):
+                return math.nan if value.strip() in BLANKS else float(value)
+        raise ValueError(
+            f"{quote(value)} in the field {quote(name)} is not a number; see --ignore and --missing"
+        )
 
 
 def flatten(fields: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:

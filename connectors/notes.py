@@ -51,3 +51,7 @@ def listing(names: Iterable[object], most: int = 6) -> str:
     """The first few of `names`."""
     shown = [quote(name) for name in islice(names, most + 1)]
     return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

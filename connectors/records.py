@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from streamgl.connectors.cells import BLANKS, is_number
-from streamgl.connectors.columns import Head
 from streamgl.connectors.layout import Layout, names_time
 from streamgl.connectors.messages import Decoder, flatten
 from streamgl.connectors.notes import Notes, listing
+from streamgl.connectors.roles import Head
 from streamgl.connectors.samples import Block, check_width
 from streamgl.errors import InputError
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.connectors.cells import BLANKS, parse_number
-from streamgl.connectors.columns import Head, Roles
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, listing, quote
+from streamgl.connectors.roles import Head, Roles
 from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples, blank_out, check_width, device_readings
 from streamgl.connectors.timestamps import UNITS, parse_numbers, parse_time, time_of_day
 
@@ -71,7 +71,9 @@ class Converter:
         if times is not None and roles.clock is not None:
             times = times + _each_distinct(columns[roles.clock], time_of_day)
         keep = filled if times is None else np.isfinite(times)
-        if roles.time is not None:
+        if roles.time is not None and not keep.all():
+            if not roles.needs_time:  # a time may then be left blank, but `Total` is no sample
+                keep |= filled & (_each_distinct(columns[roles.time], BLANKS.__contains__) > 0)
             self._skip(filled & ~keep, "no readable time", roles.time, columns, locate)
 
         if roles.node is None:

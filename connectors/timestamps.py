@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 
 import numpy as np
 
 from streamgl.arrays import Floats
+from streamgl.times import to_seconds
 
 # How many of each unit make a second, and the epoch in that unit. Spreadsheets count days from 1899.
 UNITS = {"s": (1.0, 0), "ms": (1e3, 0), "us": (1e6, 0), "ns": (1e9, 0), "excel": (1 / 86_400, 25_569)}
@@ -38,7 +39,7 @@ def parse_time(value: object, time_format: str | None = None) -> float:
     86460.0
     """
     if isinstance(value, datetime):
-        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+        return to_seconds(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return math.nan
     try:
@@ -47,7 +48,7 @@ def parse_time(value: object, time_format: str | None = None) -> float:
         if isinstance(value, str) and (":" in value or "T" in value or value.count("-") > 1):
             return parse_time(datetime.fromisoformat(value.strip().upper().replace(" UTC", "Z")))
         number = float(value.replace(",", ".") if isinstance(value, str) else value)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, re.error):
         return math.nan
     spelling = time_format or _spelling(number)
     if spelling not in UNITS:

@@ -88,7 +88,10 @@ def whole_lines(chunks: Bytes, name: str, encoding: str) -> Lines:
     unfinished: list[str] = []
     length = 0
     for chunk in chunks:
-        text = decoder.decode(chunk or b"")
+        try:
+            text = decoder.decode(chunk or b"")
+        except UnicodeError as error:
+            raise InputError(f"{name} cannot be read as {encoding}: {error}") from None
         end = text.rfind("\n") + 1
         length += text.find("\n") if end else len(text)
         if max(length, len(text) - end) > MAX_LINE_BYTES:

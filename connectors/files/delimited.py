@@ -8,17 +8,16 @@ import pyarrow as pa
 import pyarrow.csv
 
 from streamgl.connectors.cells import decimal_marks
-from streamgl.connectors.columns import Head, Roles
 from streamgl.connectors.files.chunks import Lines
-from streamgl.connectors.files.dialect import Sheet, squeeze, survey
+from streamgl.connectors.files.sheet import Sheet, squeeze, survey
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, Layout
 from streamgl.connectors.notes import Notes, quote
+from streamgl.connectors.roles import Head, Roles
 from streamgl.connectors.samples import Block
 from streamgl.connectors.tables import Converter
 from streamgl.errors import InputError
 
 _CELLS_JUDGED = 50  # of each column
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "blanks"}
 
 
 def read_delimited(
@@ -33,25 +32,12 @@ def read_delimited(
         if len(head) > 2 * MAX_LINE_BYTES:
             raise InputError(f"{place} has no table near its start; see --skip-rows")
         yield None
-    roles = Head(place, sheet.names, list(zip(*sheet.rows, strict=True))).assign(layout, notes, needs_time)
-    notes.tell(place, _describe(sheet))
+    roles = Head(place, sheet.names, sheet.columns).assign(layout, notes, needs_time)
+    notes.tell(place, sheet.describe())
     parser = _Parser(place, sheet, roles, layout, notes, dialect.decimal)
-    for text in _whole_rows(chain([head.split("\n", sheet.first_line - 1)[-1]], rest)):
+    for text in _whole_rows(chain([head.split("\n", sheet.rows[0].line - 1)[-1]], rest)):
         yield parser.parse(text) if text else None
     parser.converter.finish()
-
-
-def _describe(sheet: Sheet) -> str:
-    facts = [f"separated by {_SEPARATORS.get(sheet.separator, quote(sheet.separator))}"]
-    if sheet.header_line is None:
-        facts.append("no header, so the columns are numbered from 0 (else give --header)")
-    elif all(name.isdecimal() for name in sheet.names):
-        facts.append(f"numeric ids as the header, on line {sheet.header_line} (else give --no-header)")
-    elif sheet.header_line > 1:
-        facts.append(f"header on line {sheet.header_line} (else see --skip-rows)")
-    if sheet.first_line > (sheet.header_line or 0) + 1:
-        facts.append(f"data from line {sheet.first_line}")
-    return ", ".join(facts)
 
 
 def _whole_rows(lines: Lines) -> Lines:
@@ -76,8 +62,8 @@ class _Parser:
         self._knows_decimal = decimal is not None
         self._place, self._roles, self._notes = place, roles, notes
         self._separator = sheet.separator
-        self._line = sheet.first_line
-        self._keys = [str(column) for column in range(len(sheet.names))]
+        self._line = sheet.rows[0].line
+        self._keys = [str(column) for column in range(len(roles.names))]
         self._wanted = sorted({*roles.values, *roles.labels})
         self._ragged: list[Any] = []
 

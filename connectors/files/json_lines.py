@@ -1,15 +1,14 @@
 """JSON Lines, through the decoder that Kafka messages go through."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 
-from streamgl.connectors.columns import Head
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import Decoder, flatten
 from streamgl.connectors.notes import Notes
 from streamgl.connectors.records import refine
+from streamgl.connectors.roles import Head
 from streamgl.connectors.samples import Block
 from streamgl.errors import InputError
 
@@ -19,16 +18,16 @@ def read_json_lines(
 ) -> Iterator[Block | None]:
     """The blocks in the text that starts with `head`. Lines that are of no use are counted and skipped."""
     decoder = Decoder(layout)
-    records = []
+    records, reason = [], ""
     for line in head.split("\n", Head.rows_for(1))[:-1]:
-        with suppress(ValueError):
+        try:
             records.append(flatten(decoder.parse(line.encode())))
+        except ValueError as error:
+            reason = reason or str(error)
         if records and len(records) >= Head.rows_for(len(records[0])):
             break
     if not records:
-        raise InputError(
-            f"{place} looks like JSON, but not like JSON Lines, which has one object on each line"
-        )
+        raise InputError(f"{place} is not JSON Lines, which has one object on each line: {reason}")
     decoder = Decoder(refine(layout, place, records, notes, needs_time))
 
     first_line = 1

@@ -17,10 +17,10 @@ from streamgl import checkpoint
 from streamgl.cli.console import Progress, say
 from streamgl.cli.job import Job
 from streamgl.connectors.bookmark import Bookmark
-from streamgl.connectors.cells import is_number
+from streamgl.connectors.cells import is_formula
 from streamgl.connectors.files import FileSource
 from streamgl.connectors.messages import encode
-from streamgl.connectors.notes import Notes
+from streamgl.connectors.notes import Notes, counted
 from streamgl.connectors.pipeline import Pipeline, Recipe, Result
 from streamgl.connectors.samples import Block
 from streamgl.errors import CheckpointError, InputError, StreamglError
@@ -191,17 +191,16 @@ class Run:
         if not self._n_samples and self._signal is None:
             raise InputError("the input holds no readings")
         graph = self._pipeline.model.graph
-        self._say(
-            f"{self._n_samples:,} samples, {len(graph.nodes):,} nodes, {graph.n_edges:,} edges, "
-            f"mean degree {graph.mean_degree:.1f}, error bound {graph.error_bound:.1e}"
-        )
+        counts = {"sample": self._n_samples, "node": len(graph.nodes), "edge": graph.n_edges}
+        sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
+        self._say(f"{sizes}, mean degree {graph.mean_degree:.1f}, error bound {graph.error_bound:.1e}")
         spellings: dict[str, Hashable] = {}
         for node in graph.nodes:
             if (other := spellings.setdefault(str(node).casefold(), node)) != node:
                 say(f"Warning: {other!r} and {node!r} differ only in letter case, and are two nodes")
                 break
         if not graph.n_edges:
-            say("Warning: the graph has no edges; that takes two varying sensors with 20 samples in common")
+            say("Warning: the graph has no edges; that takes two varying sensors with 12 samples in common")
         if not self._prints_as_it_goes:
             self._write(edge_list(graph).encode(), flush=True)
 
@@ -235,4 +234,4 @@ def edge_list(graph: Graph) -> str:
 
 def _inert(node: Hashable) -> str:
     name = str(node).replace("\r", "\n")  # the csv module would leave a lone carriage return unquoted
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) and not is_number(name) else name
+    return f"'{name}" if is_formula(name) else name

@@ -160,6 +160,15 @@ def test_a_sensor_called_t_is_a_sensor_unless_it_only_rises(read):
         ("time,room,c\n" + "1,a,2.5\n1,b,3.5\n2,a,2.6\n2,b,3.1\n", {}, "long format.*--node 'room'"),
         ("time,sensor_id,c\n" + "1,7,2.5\n2,8,3.5\n3,7,2.6\n", {}, "long format.*--node 'sensor_id'"),
         ("a,b\n" + "21.5 C,2\n21.7 C,1\n" * 3, {}, "'a' has cells such as '21.5 C'"),
+        (
+            "time,no_sta,c\n" + "".join(f"{i // 3},{i % 3},{i % 7}.5\n" for i in range(30)),
+            {},
+            "--node 'no_sta'",
+        ),
+        (table(date="", header=NAMES[:2]), {}, "line 1 has 2 cells and the rows below it have 3"),
+        (table(), {"layout": Layout(ignore=("rooof",))}, "no column 'rooof' for --ignore"),
+        (table(), {"layout": Layout(time_format="%Y%Y")}, "not a time in %Y%Y"),
+        (table(), {"dialect": Dialect(encoding="utf-16")}, "cannot be read as utf-16"),
         ("a,b,a\n1,2,3\n3,1,2\n", {}, "two columns called 'a'"),
         (table(), {"layout": Layout(time="when")}, "no column 'when' for --time; it has 'time', 'roof'"),
         (FRAME[::-1].to_csv(), {}, "newest rows first; give --interval"),
@@ -171,7 +180,7 @@ def test_a_sensor_called_t_is_a_sensor_unless_it_only_rises(read):
         ("a,b\n" + "1" * (17 << 20), {}, "longer than the limit of 16 MiB"),
         ("1," * 200_000 + "1\n", {}, "200,001 columns; the limit is 200,000"),
     ],
-    ids=range(18),
+    ids=range(23),
 )
 def test_what_is_ambiguous_or_unusable_is_refused_with_the_cause(read, text, options, message):
     with pytest.raises(InputError, match=message):
@@ -191,7 +200,7 @@ def test_the_flags_settle_what_is_ambiguous(read):
     assert read(table().encode("utf-16"), dialect=Dialect(encoding="utf-16")).nodes == NAMES
     assert read("1~2~3~4\n" + table("~"), dialect=Dialect("~", skip_rows=1)).nodes == NAMES
     assert read(table(), layout=Layout(ignore=("HALL",))).nodes == ["roof", "007"]
-    assert read(table(), layout=Layout(values=("2", "roof"))).nodes == ["hall", "roof"]
+    assert read(table(header=("time", *"abc")), layout=Layout(values=("2", "a"))).nodes == ["b", "a"]
 
 
 def test_markers_are_missing_readings_and_damage_is_reported_with_its_line(read):
@@ -214,6 +223,16 @@ def test_a_bad_json_line_is_skipped_and_reported(read):
 def test_a_decimal_mark_that_first_appears_late(read, monkeypatch, late, value):
     monkeypatch.setattr(chunks, "_CHUNK", 100)
     assert read("a;b\n" + "1;2\n2;1\n" * 200 + f"{late};1\n").values[-1, 0] == value
+
+
+def test_a_blank_time_costs_a_row_only_where_times_are_needed(read):
+    text = table().replace("2026-03-11 05:00:00", "")
+    assert_array_equal(read(text).values, VALUES)
+    assert read(text, needs_time=True).skipped == {"rows with no readable time": 1}
+
+
+def test_the_parts_of_a_date_are_not_sensors(read):
+    assert read(table(date="%Y,%m,%d,%H", header=("Year", "Month", "Day", "Hour", *NAMES))).nodes == NAMES
 
 
 def test_a_sensor_that_starts_late_is_still_read(read):

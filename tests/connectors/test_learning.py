@@ -58,8 +58,8 @@ def test_nodes_of_a_river_stream_keep_their_keys():
 
 
 def test_river_datasets_lose_their_times_and_text():
-    flow = learned(datasets.ChickWeights())
-    assert (flow.nodes, flow.n_samples) == (("chick", "diet"), 578)
+    phishing = learned(datasets.Phishing())
+    assert (len(phishing.nodes), phishing.n_samples) == (9, 1250)
     polls = learned(datasets.TrumpApproval())
     assert polls.nodes == ("gallup", "ipsos", "morning_consult", "rasmussen", "you_gov")
     assert polls.n_edges > 0

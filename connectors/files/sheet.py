@@ -1,0 +1,112 @@
+"""The top of a delimited file: its separator, the names of its columns and its first rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from streamgl.connectors.files.header import Row, find_header, first_of_data
+from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect
+from streamgl.connectors.notes import quote
+from streamgl.connectors.roles import Head
+from streamgl.connectors.samples import check_width
+from streamgl.errors import InputError
+
+_MOST_TITLE_LINES = 200
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "blanks"}
+_QUOTED = re.compile(r'"[^"]*"')
+_DECIMAL_COMMA = re.compile(r"(?<!\S)[-+]?\d+,\d+([eE][-+]?\d+)?(?!\S)")
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    separator: str
+    header: Row | None
+    rows: list[Row]  # the first of the data
+
+    @property
+    def columns(self) -> list[tuple[str, ...]]:
+        return list(zip(*(row.cells for row in self.rows), strict=True))
+
+    @property
+    def names(self) -> list[str]:
+        """A column with data and no name goes by its number, unless it is the first, which is an index."""
+        if self.header is None:
+            return [str(position) for position in range(len(self.rows[0].cells))]
+        return [
+            str(position) if position and not name and any(row.cells[position] for row in self.rows) else name
+            for position, name in enumerate(self.header.cells)
+        ]
+
+    def describe(self) -> str:
+        facts = [f"separated by {_SEPARATORS.get(self.separator, quote(self.separator))}"]
+        if self.header is None:
+            facts.append("no header, so the columns are numbered from 0 (else give --header)")
+        elif all(name.isdecimal() for name in self.header.cells):
+            facts.append(f"numeric ids as the header, on line {self.header.line} (else give --no-header)")
+        elif self.header.line > 1:
+            facts.append(f"header on line {self.header.line} (else see --skip-rows)")
+        if self.rows[0].line > (0 if self.header is None else self.header.line) + 1:
+            facts.append(f"data from line {self.rows[0].line}")
+        return ", ".join(facts)
+
+
+def survey(place: str, text: str, dialect: Dialect) -> Sheet | None:
+    """The sheet that starts with `text`, or None if that holds no data yet."""
+    if text.count("\0", 0, 1000) > 4:
+        raise InputError(f"{place} is not plain text. Save it as CSV or, for UTF-16, give --encoding utf-16")
+    lines = text.split("\n", dialect.skip_rows + _MOST_TITLE_LINES + Head.rows_for(1))[dialect.skip_rows : -1]
+    lines = ["" if line.startswith("sep=") else line for line in lines]
+    if not any(map(str.strip, lines)):
+        return None
+    separator = dialect.separator or _find_separator(lines)
+    if not (rows := _split(lines, separator, dialect.skip_rows)):
+        return None
+    # Titles come first, so the later half tells the width.
+    ((width, _),) = Counter(len(row.cells) for row in reversed(rows[len(rows) // 2 :])).most_common(1)
+    check_width(place, width)
+    full = [row for row in rows if len(row.cells) == width]
+    if (start := first_of_data(full)) is None:
+        if len(rows) == 1:
+            return None
+        raise InputError(f"{place} has no table of numbers; see --separator and --skip-rows")
+    data = full[start:]
+    header = find_header(place, [row for row in rows if row.line < data[0].line], data, dialect.header)
+    data = [row for row in data if row is not header]
+    return Sheet(separator, header, data[: Head.rows_for(width)]) if data else None
+
+
+def squeeze(text: str) -> str:
+    """`text` with one space between the cells of each line. No-break spaces are not separators."""
+    return b"\n".join(b" ".join(line.split()) for line in text.encode().split(b"\n")).decode()
+
+
+def _find_separator(lines: list[str]) -> str:
+    starts = [line[:10_000] for line in lines if line.strip()][: 2 * _MOST_TITLE_LINES]
+    lines = _QUOTED.sub("0", "\n".join(starts)).split("\n")
+    lines = [line.strip(" ") for line in lines[len(lines) // 2 :]]
+    separator = next(
+        (each for each in _SEPARATORS if 2 * sum(each in line for line in lines) >= len(lines)), " "
+    )
+    return " " if separator == "," and all(map(_has_blanks_and_decimal_commas, lines)) else separator
+
+
+def _has_blanks_and_decimal_commas(line: str) -> bool:
+    whole_cells, _, last = line.rpartition(" ")  # the last cell may have been cut short
+    return bool(whole_cells) and "," not in _DECIMAL_COMMA.sub("", f"{whole_cells} {last.rstrip(',')}")
+
+
+def _split(lines: list[str], separator: str, n_skipped: int) -> list[Row]:
+    """The first rows that hold anything."""
+    wanted = Head.rows_for(lines[len(lines) // 2].count(separator) + 1)
+    text = "\n".join(lines[: wanted + min(_MOST_TITLE_LINES, 2 * wanted)])
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
+    file = io.StringIO(squeeze(text) if separator == " " else text)
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+    rows, line = [], n_skipped + 1
+    for cells in reader:
+        if any(cells := list(map(str.strip, cells))):
+            rows.append(Row(line, cells))
+        line = n_skipped + reader.line_num + 1
+    return rows

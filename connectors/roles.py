@@ -1,0 +1,195 @@
+"""Which column is the time, which are sensors and which are neither, judged from the first rows."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamgl.connectors.cells import is_number, parse_number
+from streamgl.connectors.column import Column
+from streamgl.connectors.layout import Layout
+from streamgl.connectors.notes import Notes, counted, listing, quote
+from streamgl.connectors.timestamps import parse_time, possible_formats
+from streamgl.errors import InputError
+
+_WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+[^\d.,]+|[ %°][^\d.,]*)")
+_CELLS_JUDGED = 100
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The positions of the columns that are read. `clock` is the time of day where `time` is only a date."""
+
+    names: Sequence[str]
+    values: list[int]
+    node: int | None
+    time: int | None
+    clock: int | None
+    time_format: str | None
+    needs_time: bool
+
+    @property
+    def labels(self) -> list[int]:
+        """The columns that are read, but not as readings."""
+        return [column for column in (self.node, self.time, self.clock) if column is not None]
+
+    def describe(self) -> str:
+        """What the columns were taken to mean."""
+        values = listing(self.names[column] for column in self.values)
+        if self.node is None:
+            readings = f"{counted(len(self.values), 'column')} of readings ({values})"
+        else:
+            readings = f"long format, nodes in {quote(self.names[self.node])}, readings in {values}"
+        if self.time is None:
+            return f"{readings}; no time column"
+        times = " and ".join(quote(self.names[column]) for column in self.labels if column != self.node)
+        return f"{readings}; time in {times}" + (f" as {self.time_format}" if self.time_format else "")
+
+
+class Head:
+    """The names of a table's columns, and the first cells of each as text."""
+
+    def __init__(self, place: str, names: Sequence[str], cells: Sequence[Sequence[str]]) -> None:
+        self._place = place
+        self._names = names
+        self._columns = [Column(*parts) for parts in zip(range(len(names)), names, cells, strict=True)]
+
+    @staticmethod
+    def rows_for(width: int) -> int:
+        """How many rows a table of this width is judged by."""
+        return min(max(40_000 // max(width, 1), 12), 1000)
+
+    def assign(self, layout: Layout, notes: Notes, needs_time: bool = False) -> Roles:
+        """The role of each column. What is left out goes into `notes`; what is ambiguous is refused."""
+        node = None if layout.node is None else self._find(layout.node, "--node")
+        chosen = list(dict.fromkeys(self._find(name, "--value") for name in layout.values))
+        taken = {node, *chosen, *(self._find(name, "--ignore") for name in layout.ignore)}
+        free = [column for column in self._columns if column not in taken]
+        time = self._guess_time(free) if layout.time is None else self._find(layout.time, "--time")
+        time, clock = _with_time_of_day(time, free)
+        if node is not None:
+            self._check_names_nodes(node, [time, *chosen])
+        free = [column for column in free if column not in (time, clock)]
+        values = [column.position for column in chosen or self._sensors(free, time, layout, notes)]
+
+        time_format, needs_time = layout.time_format, needs_time or node is not None
+        if time is None and needs_time:
+            raise self._refusal(
+                f"these options need times; name one with --time, of {listing(self._names, 12)}"
+            )
+        try:
+            time_format = time_format if time is None else _time_format(time, time_format)
+        except InputError as error:
+            if needs_time or time_format is not None:
+                raise self._refusal(str(error)) from None
+            notes.tell(self._place, f"going on without times, as {error}")
+            time = clock = None
+        node_at, time_at, clock_at = (None if each is None else each.position for each in (node, time, clock))
+        return Roles(self._names, values, node_at, time_at, clock_at, time_format, needs_time)
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(f"{self._place}: {reason}")
+
+    def _find(self, name: str, flag: str) -> Column:
+        """The column called `name`, in any letter case, or with that number if no name is a number."""
+        if name in self._names:
+            return self._columns[self._names.index(name)]
+        for column in self._columns:
+            if column.name.casefold() == name.strip().casefold():
+                return column
+        by_number = re.fullmatch(r"\d{1,9}", name) and not any(map(str.isdecimal, self._names))
+        if by_number and int(name) < len(self._columns):
+            return self._columns[int(name)]
+        raise self._refusal(f"no column {quote(name)} for {flag}; it has {listing(self._names, 12)}")
+
+    def _beside(self, column: Column) -> Column:
+        return self._columns[column.position - 1]
+
+    def _guess_time(self, free: list[Column]) -> Column | None:
+        # Of `date` and `timestamp`, the finer is meant.
+        named = sorted(filter(Column.is_named_time, free), key=lambda column: column.name.lower() == "date")
+        dated = filter(Column.holds_dates, free)
+        numeric = (column for column in free if column.counts_time(self._beside(column)))
+        return next((column for found in (named, dated, numeric) for column in found), None)
+
+    def _sensors(self, free: list[Column], time: Column | None, layout: Layout, notes: Notes) -> list[Column]:
+        counters: list[Column] = []
+        texts: list[Column] = []
+        sensors: list[Column] = []
+        for column in free:
+            if column.counts_rows(self._beside(column)):
+                counters.append(column)
+                continue
+            (texts if self._holds_text(column, layout) else sensors).append(column)
+            if column.names_devices(() if time is None else time.cells, len(free) - 1):
+                raise self._refusal(
+                    f"this looks like long format, one reading a row: give --node {quote(column.name)}, "
+                    f"--value COLUMN and --interval DURATION. If it is not, --ignore {quote(column.name)}"
+                )
+        for kind, columns in ("a time or an index", counters), ("text", texts):
+            if shown := [column for column in columns if column.example]:
+                names, example = listing(column.name for column in shown), quote(shown[0].example)
+                notes.tell(self._place, f"left out {names} as {kind} ({example}); --value picks the sensors")
+        if not sensors:
+            raise self._refusal(f"no column of readings among [{listing(self._names)}]")
+        ((name, count),) = Counter(column.name for column in sensors).most_common(1)
+        if count > 1:
+            raise self._refusal(f"two columns called {quote(name)}; rename one, or --ignore it")
+        return sensors
+
+    def _holds_text(self, column: Column, layout: Layout) -> bool:
+        """Words alone do not make a column text: they may be markers, with readings yet to come."""
+        cells = [cell for cell in column.cells[:_CELLS_JUDGED] if cell not in layout.missing]
+        numbers = list(map(parse_number, cells))
+        if not (n_unreadable := numbers.count(None)):
+            return False
+        n_readable = sum(number is not None and not math.isnan(number) for number in numbers)
+        example = cells[numbers.index(None)]
+        if (n_readable or _WITH_UNIT.fullmatch(example)) and n_unreadable > max(2, n_readable // 10):
+            raise self._refusal(
+                f"the column {quote(column.name)} has cells such as {quote(example)} that are not plain "
+                "numbers; correct them, mark them with --missing, or --ignore the column"
+            )
+        return not n_readable
+
+    def _check_names_nodes(self, node: Column, others: list[Column | None]) -> None:
+        advice = "name the column that identifies the sensor"
+        if node in others or node.is_named_time():
+            raise self._refusal(
+                f"--node {quote(node.name)} is also the column of times or readings; {advice}"
+            )
+        if (
+            sum(is_number(cell) and not cell.lstrip("-").isdigit() for cell in set(node.cells))
+            > _CELLS_JUDGED
+        ):
+            raise self._refusal(
+                f"--node {quote(node.name)} holds readings such as {quote(node.example)}; {advice}"
+            )
+
+
+def _with_time_of_day(time: Column | None, free: list[Column]) -> tuple[Column | None, Column | None]:
+    """The date and the time of day, if `time` is one of them and the other has a column of its own."""
+    if time is not None and time.holds_days():
+        return time, next(filter(Column.holds_times_of_day, free), None)
+    if (
+        time is not None
+        and time.holds_times_of_day()
+        and (date := next(filter(Column.holds_days, free), None))
+    ):
+        return date, time
+    return time, None
+
+
+def _time_format(column: Column, given: str | None) -> str | None:
+    cells = column.filled
+    if not cells or (given and any(not math.isnan(parse_time(cell, given)) for cell in cells)):
+        return given
+    formats = [] if given else possible_formats(cells)
+    if len(formats) == 1:
+        return formats[0]
+    what = f"{quote(cells[0])} in the column {quote(column.name)}"
+    if formats:
+        choices = " or ".join(f"--time-format '{time_format}'" for time_format in formats)
+        raise InputError(f"{what} can be read in two ways; settle it with {choices}")
+    raise InputError(f"{what} is not a time in {given or 'a known format'}; see --time-format")
