@@ -97,9 +97,8 @@ def main() -> None:
     wanted, found = graphs_in(plain), graphs_in(spark)
     assert wanted.keys() == found.keys()
     worst = max(relative_error(found[key], graph) for key, graph in wanted.items())
-    print(
-        f"\n{len(found):,} graphs from each, at most {worst:.1e} apart; a checkpoint is {state_size / 1e3:.0f} kB"
-    )
+    print(f"\n{len(found):,} graphs from each, at most {worst:.1e} apart")
+    print(f"A network's checkpoint is {state_size / 1e3:.0f} kB")
 
 
 if __name__ == "__main__":

@@ -154,7 +154,8 @@ class _Networks:
     def _usable(self, rows: "pandas.DataFrame", pipeline: Pipeline) -> tuple[Readings, Counter[str]]:
         """The sound readings in order of time, since a shuffle leaves none, and a count of the rest."""
         codes, devices = rows["node"].where(rows["node"] != "").factorize(sort=True)
-        times, values = _times(rows["time"]), rows.filter(like="value").to_numpy(np.float64)
+        times = _times(rows["time"])
+        values = np.column_stack([rows[f"value{index}"] for index in range(len(self.layout.values))])
         order = np.lexsort((*values.T, codes, times))  # complete, so that a retried task gives the same bytes
         placed = order[((codes >= 0) & np.isfinite(times))[order]]
         readings = device_readings(
@@ -184,7 +185,7 @@ def _times(column: "pandas.Series") -> Floats:
     if column.dtype.kind == "f":
         return parse_numbers(column.to_numpy())
     codes, texts = column.factorize(use_na_sentinel=False)
-    return np.array([parse_time(text) for text in texts], np.float64)[codes]
+    return np.asarray(np.array([parse_time(text) for text in texts], np.float64)[codes])
 
 
 def _crowding_in(nodes: tuple[Hashable, ...], known: Iterable[Hashable], max_nodes: int) -> Flags:

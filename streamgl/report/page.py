@@ -74,6 +74,8 @@ def _describe(film: Film, positions: Positions, notes: list[str]) -> dict[str, A
         notes.append(f"Sensors without a position ({np.count_nonzero(~given):,}) sit in rows below the rest.")
     names = [_shorten(str(node)) for node in number]
     measures = dict.fromkeys(name for frame in frames for name in frame.measures)
+    arrays = _readings(frames, np.concatenate(rosters), len(number))
+    arrays.update(x=points[:, 0], y=points[:, 1], sources=sources, targets=targets, strengths=strengths)
     return {
         "names": names,
         "labels": [label(name) for name in names],
@@ -92,17 +94,7 @@ def _describe(film: Film, positions: Positions, notes: list[str]) -> dict[str, A
             label(name): _pack(np.array([frame.measures.get(name) for frame in frames], np.float64))
             for name in measures
         },
-        "arrays": {
-            name: _pack(array)
-            for name, array in {
-                "x": points[:, 0],
-                "y": points[:, 1],
-                "sources": sources,
-                "targets": targets,
-                "strengths": strengths,
-                **_readings(frames, np.concatenate(rosters), len(number)),
-            }.items()
-        },
+        "arrays": {name: _pack(array) for name, array in arrays.items()},
     }
 
 
