@@ -1,36 +1,37 @@
 """Test whether the readings have stopped being as smooth on the graph as they used to be.
 
-Roughness is the log of the residuals' energy over the variance across the sensors, so it is blind to a
-change in amplitude alone. It feeds a two-sided cumulative sum. Its usual spread is measured between blocks of
-samples, which takes in correlation in time and daily cycles.
+Two cumulative sums watch two logarithms: of the residuals' energy, and of roughness, which is that energy over
+the variance across the sensors. A few long new edges show only in roughness. On real streams roughness is
+restless, and a new layout shows first in energy. Usual spreads are measured between blocks of samples, which
+takes in correlation in time and daily cycles.
 """
 
 import math
 
+import numpy as np
+
+from streamgl.arrays import Ints
 from streamgl.jit import inlined
 from streamgl.monitor.records import Record
+
+_ROUGHNESS, _ENERGY = 0, 1  # the trends
 
 _BLOCK = 16
 _SETTLING = 48  # samples before the graph is steady enough to take a baseline from
 _SHORTEST_BASELINE, _LONGEST_BASELINE = 6, 48  # blocks
-# In standard deviations of a block's mean. A fall is allowed more, since a maturing graph brings one.
-_RISE_ALLOWANCE, _FALL_ALLOWANCE, _THRESHOLD = 1.0, 2.0, 4.5
-_LARGEST_STEP = 7.0  # so that a glitch of under 10 samples is never a change
-_SMALLEST_SPREAD = 0.01
-_LARGEST_ENERGY = 16.0
-_SHIFT_GAIN, _ENERGY_GAIN = 0.15, 0.04
-_CORRELATED = 1.5
-_MOST_INFLATION = 4.0
+_SMALLEST_SPREAD = 0.04
+_CORRELATED, _MOST_INFLATION = 1.5, 3.0
+# In standard deviations of a block's mean. A maturing graph lowers both trends, so a fall is allowed more.
+_ROUGHNESS_RISE, _ROUGHNESS_FALL, _ENERGY_RISE, _THRESHOLD = 1.0, 2.0, 2.5, 4.5
+_LARGEST_STEP = 7.0  # so that a glitch of under 12 samples is never a change
+_LARGEST_ENERGY, _LARGEST_Z, _ENERGY_GAIN = 16.0, 8.0, 0.04
+_SHORTEST_SPAN, _LONGEST_SPAN = 5.0, 32.0  # of the samples that a change is sized from
+_KEEP, _FEWEST_KEPT = 8.0, 4.0
+_MOST_NAMED, _FEWEST_NAMED, _CLEARLY = 10, 3, 1.5
 
 
 @inlined
-def is_plausible(sensor: Record) -> bool:
-    """Whether its readings look as they always did, and so may be right though they come from elsewhere."""
-    return bool(sensor.power < 1.5 and not sensor.surprise)
-
-
-@inlined
-def watch_roughness(sensors: Record, network: Record) -> None:
+def watch_trends(sensors: Record, network: Record, trends: Record) -> None:
     """Weigh this sample, and set `changed` once the evidence is enough.
 
     The worst residual is left out, so that no one sensor makes a change.
@@ -38,7 +39,11 @@ def watch_roughness(sensors: Record, network: Record) -> None:
     count, energy, worst, total, squares = 0, 0.0, 0.0, 0.0, 0.0
     for i in range(len(sensors)):
         sensor = sensors[i]
-        if sensor.score == sensor.score and abs(sensor.z) < 8 and (sensor.trusted or is_plausible(sensor)):
+        if (
+            sensor.score == sensor.score
+            and abs(sensor.z) < _LARGEST_Z
+            and (sensor.trusted or sensor.plausible)
+        ):
             own = min(sensor.residual**2, _LARGEST_ENERGY)
             sensor.energy += _ENERGY_GAIN * (own - sensor.energy)
             count, energy, worst = count + 1, energy + own, max(worst, own)
@@ -47,38 +52,70 @@ def watch_roughness(sensors: Record, network: Record) -> None:
         return
     log_energy = math.log((energy - worst) / (count - 1) * network.usual_residual**2 + 1e-6)
     roughness = log_energy - math.log((squares - total**2 / count) / (count - 1) + 1e-6)
-    if network.n_blocks >= _SHORTEST_BASELINE:
-        shift = roughness - network.reference
-        network.shift += _SHIFT_GAIN * (shift - network.shift)
-        network.energy_shift += _SHIFT_GAIN * (log_energy - network.reference_energy - network.energy_shift)
-        step = min(max(shift / network.reference_spread, -2 * _LARGEST_STEP), 2 * _LARGEST_STEP)
-        network.rise = max(network.rise + (min(step, _LARGEST_STEP) - _RISE_ALLOWANCE) / _BLOCK, 0.0)
-        network.fall = max(network.fall + (min(-step, _LARGEST_STEP) - _FALL_ALLOWANCE) / _BLOCK, 0.0)
-        network.changed = max(network.rise, network.fall) >= network.strictness * _THRESHOLD
-    network.count += 1
-    network.log_energy += log_energy
-    network.roughness += roughness
-    network.roughness_square += roughness**2
-    if network.count == _BLOCK:
-        _learn_block(network)
+    gain = 1 / min(max(network.span, _SHORTEST_SPAN), _LONGEST_SPAN)
+    evidence = max(
+        _weigh(trends[_ROUGHNESS], roughness, _ROUGHNESS_RISE, _ROUGHNESS_FALL, gain),
+        _weigh(trends[_ENERGY], log_energy, _ENERGY_RISE, math.inf, gain),
+    )
+    network.span = network.span + 1 if evidence > _THRESHOLD / 4 else 0
+    network.changed = evidence >= network.strictness * _THRESHOLD
 
 
 @inlined
-def _learn_block(network: Record) -> None:
+def _weigh(trend: Record, value: float, rise: float, fall: float, gain: float) -> float:
+    """Add a value to the sums, less the allowances for a rise and a fall, and give the larger sum."""
+    if trend.n_blocks >= _SHORTEST_BASELINE:
+        trend.shift += gain * (value - trend.reference - trend.shift)
+        step = (value - trend.reference) / trend.spread
+        trend.rise = max(trend.rise + (min(step, _LARGEST_STEP) - rise) / _BLOCK, 0.0)
+        trend.fall = max(trend.fall + (min(-step, _LARGEST_STEP) - fall) / _BLOCK, 0.0)
+    trend.count += 1
+    trend.total += value
+    trend.squares += value**2
+    if trend.count == _BLOCK:
+        _learn_block(trend)
+    return float(max(trend.rise, trend.fall))
+
+
+@inlined
+def _learn_block(trend: Record) -> None:
     """Add the block to the baseline, which is the reference unless evidence is mounting against it."""
-    mean, log_energy = network.roughness / _BLOCK, network.log_energy / _BLOCK
-    sampling_variance = max(network.roughness_square / _BLOCK - mean**2, 1e-9) / (_BLOCK - 1)
-    network.count = network.roughness = network.roughness_square = network.log_energy = 0
-    network.n_blocks += 1
-    gain = 1 / min(network.n_blocks, _LONGEST_BASELINE)
-    step = mean - network.mean
-    network.mean += gain * step
-    network.variance += gain * (step * (mean - network.mean) - network.variance)
-    network.sampling_variance += gain * (sampling_variance - network.sampling_variance)
-    network.mean_energy += gain * (log_energy - network.mean_energy)
-    if max(network.rise, network.fall) < _THRESHOLD / 4:
+    mean = trend.total / _BLOCK
+    sampling_variance = max(trend.squares / _BLOCK - mean**2, 1e-9) / (_BLOCK - 1)
+    trend.count = trend.total = trend.squares = 0
+    trend.n_blocks += 1
+    gain, step = 1 / min(trend.n_blocks, _LONGEST_BASELINE), mean - trend.mean
+    trend.mean += gain * step
+    trend.variance += gain * (step * (mean - trend.mean) - trend.variance)
+    trend.sampling_variance += gain * (sampling_variance - trend.sampling_variance)
+    if max(trend.rise, trend.fall) < _THRESHOLD / 4:
         # Blocks that differ by more than their samples explain are correlated with each other too.
-        excess = max(network.variance / network.sampling_variance / _CORRELATED, 1.0)
-        variance = network.sampling_variance * excess * min(excess, _MOST_INFLATION) * (1 + 2 * gain)
-        network.reference, network.reference_energy = network.mean, network.mean_energy
-        network.reference_spread = max(math.sqrt(variance), _SMALLEST_SPREAD)
+        excess = max(trend.variance / trend.sampling_variance / _CORRELATED, 1.0)
+        variance = trend.sampling_variance * excess * min(excess, _MOST_INFLATION) * (1 + 2 * gain)
+        trend.reference, trend.spread = trend.mean, max(math.sqrt(variance), _SMALLEST_SPREAD)
+
+
+def worth_keeping(trends: Record) -> float:
+    """How many samples' worth of the past is still of use after the change just found.
+
+    It goes as one over the size of the change squared, which balances stale samples against too few. The
+    size is how much worse the old graph fits, so far as amplitude does not explain it.
+    """
+    size = math.expm1(max(trends["shift"].min(), 1e-6))
+    return max(_KEEP / size**2, _FEWEST_KEPT)
+
+
+def most_affected(sensors: Record) -> Ints:
+    """The sensors whose residuals have grown clearly more than most, the worst first."""
+    energy = sensors["energy"]
+    ranked: Ints = np.argsort(-energy, kind="stable")[:_MOST_NAMED]
+    return ranked[: max(np.count_nonzero(energy[ranked] > _CLEARLY * np.median(energy)), _FEWEST_NAMED)]
+
+
+def begin_anew(sensors: Record, network: Record, trends: Record, keep: float) -> None:
+    """Forget what was usual as the learner does, and ask for a refresh at once."""
+    sensors["held"][sensors["plausible"] > 0] = 0  # at a change, these have more likely moved than broken
+    np.minimum(sensors["age"], keep, out=sensors["age"], where=sensors["held"] == 0)
+    network["settled"] = min(network["settled"], keep)
+    network["changed"] = network["span"] = network["until_refresh"] = 0
+    trends[:] = 0

@@ -15,13 +15,13 @@ from streamgl.graph import Graph
 from streamgl.learner import GraphLearner
 from streamgl.monitor.events import STRICTNESS, Event, EventType
 from streamgl.monitor.watch import Watch
-from streamgl.tables import as_row, as_table
+from streamgl.tables import Nodes, as_row, as_table
 
 
 class Scored(NamedTuple):
     """Tables of samples x `nodes`, in the nodes' own units. NaN is unknown."""
 
-    nodes: tuple[Hashable, ...]
+    nodes: Nodes
     observed: Floats
     expected: Floats
     scores: Floats
@@ -52,7 +52,7 @@ class Monitor(base.AnomalyDetector):
         self.sensitivity = sensitivity
         self.events: list[Event] = []
         self._watch = Watch(STRICTNESS[sensitivity])
-        self._last: tuple[tuple[Hashable, ...], Floats, Floats] = (), np.empty((0, 0)), np.empty((2, 0, 0))
+        self._last: tuple[Nodes, Floats, Floats] = (), np.empty((0, 0)), np.empty((2, 0, 0))
         if self.learner.n_samples:
             self._watch.refresh(self.learner)
 
@@ -67,7 +67,7 @@ class Monitor(base.AnomalyDetector):
     @property
     def alarms(self) -> dict[Hashable, EventType]:
         """The alarms that stand now: "sensor_fault" or "sensor_silent" for each node that has one."""
-        return self._watch.alarms()
+        return self._watch.standing_alarms()
 
     @property
     def last_block(self) -> Scored:
@@ -81,7 +81,7 @@ class Monitor(base.AnomalyDetector):
         A healthy sensor scores about 1. A reading that is missing or cannot be judged yet scores 0.
         """
         nodes, values = as_row(x)
-        scores = self._try(nodes, values[None])[1][1, 0]
+        scores = self._watch.draft().run(nodes, values[None])[0][1, 0]
         return dict(zip(nodes, np.fmax(scores, 0).tolist(), strict=True))
 
     def score_one(self, x: Mapping[Any, Any]) -> float:
@@ -91,11 +91,30 @@ class Monitor(base.AnomalyDetector):
     def learn_one(self, x: Mapping[Any, Any], t: Any = None) -> None:
         """Judge one sample, then learn it. What it raised is in `events`."""
         nodes, values = as_row(x)
-        self._learn(nodes, values[None], None if t is None else [t])
+        watch = self._watch.draft()
+        results, eventful = watch.run(nodes, values[None])
+        self.learner.learn_one(dict(zip(nodes, results[2, 0].tolist(), strict=True)), t)
+        self._keep(watch, eventful)
+        self._last = nodes, values[None], results[:2]
 
     def learn_many(self, table: Any, t: Any = None, nodes: Any = None) -> list[Event]:
         """As `learn_one` for each row, but far faster. Gives the events of all the rows."""
-        return self._learn(*as_table(table, t, nodes))
+        nodes, values, times = as_table(table, t, nodes)
+        self.learner.track(
+            values, times, nodes=nodes
+        )  # never run: it refuses a bad table before any is learned
+        events: list[Event] = []
+        judged, start = np.empty((2, *values.shape)), 0
+        while start < len(values):
+            watch = self._watch.draft()
+            results, eventful = watch.run(nodes, values[start:])
+            rows = slice(start, start + results.shape[1])
+            self.learner.learn_many(results[2], None if times is None else times[rows], nodes)
+            self._keep(watch, eventful)
+            judged[:, rows], start = results[:2], rows.stop
+            events += self.events
+        self._last = nodes, values, judged
+        return events
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint, the learner's state included, replacing `path` in one step."""
@@ -118,36 +137,13 @@ class Monitor(base.AnomalyDetector):
     def from_state(cls, state: State) -> "Monitor":
         monitor = cls(sensitivity=state["sensitivity"])
         monitor.learner = GraphLearner.from_state(state["learner"])
-        monitor._watch = Watch.from_state(state["watch"])
+        monitor._watch.restore(state["watch"])
         return monitor
 
-    def _try(self, nodes: tuple[Hashable, ...], values: Floats) -> tuple[Watch, Floats, bool]:
-        """`Watch.run` on a draft, for a table whose columns are `nodes`."""
-        watch = self._watch.draft()
-        return watch, *watch.run(nodes, values)
-
-    def _learn(self, nodes: tuple[Hashable, ...], values: Floats, times: Any) -> list[Event]:
-        events: list[Event] = []
-        judged, start = np.empty((2, *values.shape)), 0
-        while start < len(values):
-            watch, results, has_news = self._try(nodes, values[start:])
-            rows = slice(start, start + results.shape[1])
-            self.learner.learn_many(results[2], None if times is None else times[rows], nodes)
-            self._watch, judged[:, rows], start = watch, results[:2], rows.stop  # only if it was learned
-            self.events = self._take_news() if has_news else []
-            events += self.events
-            if not watch.until_refresh:
-                watch.refresh(self.learner)
-        self._last = nodes, values, judged
-        return events
-
-    def _take_news(self) -> list[Event]:
-        news = list(self._watch.sensor_news())
-        if self._watch.network.changed:
-            change, keep = self._watch.begin_anew()
-            news.append(change)
-            if keep < self.learner.memory:
-                self.learner.forget(keep)
-        return [
-            Event(kind, nodes, self.n_samples, self.learner.time, details) for kind, nodes, details in news
+    def _keep(self, watch: Watch, eventful: bool) -> None:
+        """Adopt a draft, now that the learner has accepted the same samples."""
+        self._watch, learner = watch, self.learner
+        news = watch.follow_up(learner) if eventful else ()
+        self.events = [
+            Event(kind, nodes, learner.n_samples, learner.time, details) for kind, nodes, details in news
         ]

@@ -1,4 +1,7 @@
-"""What the monitor remembers, as records of floats that kernels read by name and checkpoints hold as arrays."""
+"""What the monitor remembers, as records of floats that kernels read by name and checkpoints hold as arrays.
+
+Each field is listed with its first value. A residual is a standardised reading less the implied one.
+"""
 
 from typing import Any, TypeAlias
 
@@ -8,32 +11,33 @@ from streamgl.arrays import Floats
 
 Record: TypeAlias = Any  # one record, or an array of them
 
-# A sensor is compared with this many of its neighbours at most, the strongest.
-MAX_NEIGHBORS = 16
+MAX_NEIGHBORS = 16  # that a sensor is compared with: the strongest
 
-# A residual is a standardised reading less the weighted mean of its neighbours'. Each field has its first value.
 _SENSOR = {
-    "center": np.nan,  # the learner's, at the latest refresh
+    # From the learner, at the latest refresh
+    "center": np.nan,
     "scale": np.nan,
     "n_neighbors": 0,
     # This sample
     "z": np.nan,  # the standardised reading
+    "trusted": 0,  # to judge the neighbours by
     "implied": np.nan,  # by the neighbours
     "unit": 1,  # the size of a usual residual, widened where neighbours had to be guessed
     "score": np.nan,
-    "trusted": 0,
     "news": 0,  # the event to raise
     "lasted": 0,  # samples, of the episode that the news is of
-    # Recent evidence, each about 1 in size while the sensor is healthy
+    # Recent evidence
     "residual": 0,  # the latest, in units
-    "size": 1,
-    "level": 0,  # signed
-    "lean": 0,
-    "leaning": 0,
-    "jitter": 1,  # the size of what the residual's own past does not explain
-    "unrest": 1,  # the three together
+    "size": 1,  # of the residuals
+    "level": 0,  # their mean
+    "jitter": 1,  # the size of what their own past does not explain
+    "unrest": 1,  # those three together, about 1 while the sensor is healthy
     "deviation": 1,  # unrest, beside that of the neighbours and the network
-    "power": 1,  # of z, which says whether the readings look right on their own
+    "lean": 0,  # a slower, clipped mean
+    "leaning": 0,  # whether that is unusual
+    "energy": 1.5,  # their mean square, to name the nodes that a change affected
+    "power": 1,  # the mean square of z
+    "plausible": 0,  # whether the readings look as they always did, though perhaps from somewhere else
     "last": np.nan,  # reading
     "last_implied": np.nan,
     "surprise": 0,  # minus the log of the chance of the current run of repeats
@@ -42,9 +46,9 @@ _SENSOR = {
     "age": 0,  # readings behind these
     "usual_residual": 0.5,
     "usual_level": 0.5,
-    "usual_lean": 0.3,
     "usual_jitter": 1,
-    "lag_product": 0,
+    "usual_lean": 0.3,
+    "lag_product": 0,  # over `square`, the residuals' autocorrelation
     "square": 1,
     "repeat_rate": 0,
     "usual_gap": 0,
@@ -52,12 +56,10 @@ _SENSOR = {
     "peak_surprise": 0,
     # Alarms
     "faulty": 0,  # samples for which the alarm has stood
-    "history": 0,
     "held": 0,  # whether its readings are kept from the graph
     "silent": 0,
     "streak": 0,  # readings in a row that speak for raising the alarm, or for lifting it
-    # Squared residuals, to name the nodes that a change affected
-    "energy": 1.5,
+    "lenience": 0,
 }
 
 _NETWORK = {
@@ -65,35 +67,29 @@ _NETWORK = {
     "memory": 1,  # the learner's, at the latest refresh
     "settled": 0,  # samples since the start, or that a change left in memory
     "until_refresh": 16,
-    "usual_residual": 0,  # means over the sensors at the last sample
-    "unrest": 1,
-    "crowded": 0,  # whether too many sensors deviate at once for it to be their fault
-    "worst_deviation": 1,  # the peaks that most sensors stay under
-    "worst_surprise": 1,
-    # The block of samples in progress, for the test for change
-    "count": 0,
-    "roughness": 0,
-    "roughness_square": 0,
-    "log_energy": 0,
-    # What is usual for a block
-    "n_blocks": 0,
-    "mean": 0,
-    "variance": 0,
-    "sampling_variance": 0,
-    "mean_energy": 0,
-    # The same, as they stood when the evidence began
-    "reference": 0,
-    "reference_spread": 1,
-    "reference_energy": 0,
-    "rise": 0,  # cumulative sums of the evidence
-    "fall": 0,
-    "shift": 0,  # in log roughness, once a change is found
-    "energy_shift": 0,
+    # Faults
+    "usual_residual": 0,  # the mean over the sensors
+    "crowded": 0,  # samples to wait since too many sensors deviated at once for it to be their fault
+    "peak_deviation": 1,  # that most sensors stay under
+    "peak_surprise": 1,
+    "alarm_level": 3,
+    "surprise_level": 40,
+    # Changes
+    "span": 0,  # samples for which evidence has been mounting
     "changed": 0,
 }
 
+_TREND = (  # all 0 at first
+    *("count", "total", "squares"),  # of the block of samples in progress
+    *("n_blocks", "mean", "variance", "sampling_variance"),  # what is usual for the mean of a block
+    *("reference", "spread"),  # the same, as it stood when evidence began to mount
+    *("rise", "fall"),  # the cumulative sums
+    "shift",  # from the reference, of late
+)
+
 SENSOR = np.dtype([(name, np.float64) for name in _SENSOR])
 NETWORK = np.dtype([(name, np.float64) for name in _NETWORK])
+TREND = np.dtype([(name, np.float64) for name in _TREND])
 
 
 def new_sensors(count: int) -> Floats:
@@ -102,5 +98,5 @@ def new_sensors(count: int) -> Floats:
 
 
 def new_network() -> Floats:
-    """One row, to view as `NETWORK`."""
-    return np.array(list(_NETWORK.values()), np.float64)
+    """One `NETWORK`, then the two of `TREND`."""
+    return np.array([*_NETWORK.values(), *[0] * 2 * len(_TREND)], np.float64)

@@ -61,7 +61,7 @@ def link(
 def imply(sensors: Record, neighbors: Indices, weights: Floats, pooled: float, scratch: Floats) -> bool:
     """Set `implied` and `unit` from the trusted readings, and say whether one of those is an outlier.
 
-    A neighbour that is missing or distrusted is guessed from its own neighbours, and its doubt widens the unit.
+    A missing or distrusted neighbour is guessed from its own neighbours, and its doubt widens the unit.
     """
     for i in range(len(sensors)):
         value, doubt = sensors[i].z, 0.0

@@ -1,123 +1,133 @@
 """The monitor's view of the network: a record for each sensor, and the neighbours it is compared with."""
 
-import copy
 import math
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from streamgl.arrays import Floats, Indices, Ints
 from streamgl.checkpoint import State
 from streamgl.jit import bare_kernel
-from streamgl.monitor import changes, faults, records, residuals
+from streamgl.learner import GraphLearner
+from streamgl.monitor import alarms, changes, evidence, records, residuals
 from streamgl.monitor.events import EventType
-from streamgl.monitor.records import MAX_NEIGHBORS, NETWORK, SENSOR, Record
+from streamgl.monitor.records import MAX_NEIGHBORS, NETWORK, SENSOR, TREND, Record
+from streamgl.tables import Nodes
 
-if TYPE_CHECKING:
-    from streamgl.learner import GraphLearner
+# Samples between readings of the graph: a quarter of its age or memory, so more often while it moves fast.
+_SHORTEST_REFRESH, _LONGEST_REFRESH = 16, 128
+_READINGS_A_RUN = 1 << 18
+_MOST_RETIRED = 10_000  # names kept of the sensors that retired under an alarm
 
-# Samples between readings of the graph: a young graph moves fast.
-_YOUNG_REFRESH, _REFRESH, _YOUNG = 16, 64, 128
-_MOST_NAMED, _FEWEST_NAMED = 10, 3
-_MOST_RETIRED = 10_000  # names kept of sensors that retired under an alarm
-# What is kept at a change goes as one over its size squared, which balances stale samples against too few.
-_KEEP, _FEWEST_KEPT = 8.0, 4.0
-
-News = tuple[EventType, tuple[Hashable, ...], dict[str, Any]]
+News: TypeAlias = tuple[EventType, Nodes, dict[str, Any]]
 
 
 @bare_kernel
 def _run(
     sensors: Record,
     networks: Record,
+    trends: Record,
     neighbors: Indices,
     weights: Floats,
-    readings: Floats,
     results: Floats,
     scratch: Floats,
 ) -> tuple[int, bool]:
-    """Take in rows until one brings news. Gives how many, and whether; `results` is as `Watch.run` says."""
+    """`Watch.run`, with the readings given in `results[2]`. Gives the rows taken, and whether to look up."""
     network = networks[0]
-    for row in range(len(readings)):
-        faults.standardise(sensors, network, readings[row])
+    for row in range(results.shape[1]):
+        readings = results[2, row]
+        alarms.admit(sensors, network, readings)
         if residuals.imply(sensors, neighbors, weights, network.usual_residual, scratch):
             residuals.blame(sensors, neighbors, weights, scratch)
             residuals.imply(sensors, neighbors, weights, network.usual_residual, scratch)
-        faults.weigh(sensors, network, neighbors, readings[row])
-        news = faults.judge(sensors, network, readings[row], results[2, row])
+        evidence.weigh(sensors, network, neighbors, readings)
+        news = alarms.judge(sensors, network, readings)
+        changes.watch_trends(sensors, network, trends)
         for i in range(len(sensors)):
             results[0, row, i] = sensors[i].center + sensors[i].scale * sensors[i].implied
             results[1, row, i] = sensors[i].score
-        changes.watch_roughness(sensors, network)
         network.settled += 1
         network.until_refresh -= 1
-        if network.until_refresh % faults.REVIEW_EVERY == 0:
-            faults.review_peaks(sensors, network)
+        if int(network.until_refresh) % alarms.REVIEW_EVERY == 0:
+            alarms.review_levels(sensors, network)
         if news or network.changed or not network.until_refresh:
-            return row + 1, bool(news or network.changed)
-    return len(readings), False
+            return row + 1, True
+    return results.shape[1], False
 
 
 class Watch:
     """Scores runs of samples against a graph that stands still between refreshes."""
 
     def __init__(self, strictness: float) -> None:
-        self.nodes: tuple[Hashable, ...] = ()
+        self.nodes: Nodes = ()
         self._sensors = records.new_sensors(0)
         self._network = records.new_network()
         self._neighbors = np.zeros((0, MAX_NEIGHBORS), np.uint32)
         self._weights = np.zeros((0, MAX_NEIGHBORS))
         self._retired: dict[Hashable, None] = {}
-        self._located: tuple[tuple[Hashable, ...], Ints | None] = ((), None)
-        self.network.strictness = strictness
+        self._located: tuple[Nodes, Ints | None] = ((), None)
+        self.network["strictness"] = strictness
 
     @property
     def sensors(self) -> Record:
-        return self._sensors.view(SENSOR)[:, 0]
+        return np.frombuffer(self._sensors.data, SENSOR)
 
     @property
     def network(self) -> Record:
-        return self._network.view((np.record, NETWORK))[0]
+        return np.frombuffer(self._network.data, NETWORK, count=1)[0]
 
     @property
-    def until_refresh(self) -> int:
-        return int(self._network.view(NETWORK)["until_refresh"][0])
+    def trends(self) -> Record:
+        return np.frombuffer(self._network.data, TREND, offset=NETWORK.itemsize)
 
     def draft(self) -> "Watch":
-        """A copy to `run` and then keep or drop. It shares what `run` never writes to."""
-        draft = copy.copy(self)
-        draft._sensors, draft._network = self._sensors.copy(), self._network.copy()
+        """A copy to `run`, and then to keep or drop. It shares what `run` never writes to."""
+        draft = Watch.__new__(Watch)
+        vars(draft).update(vars(self), _sensors=self._sensors.copy(), _network=self._network.copy())
         return draft
 
-    def _locate(self, nodes: tuple[Hashable, ...]) -> Ints | None:
-        """The position of each of `nodes`, or None if they are exactly `self.nodes`. New names join."""
-        if nodes is not self._located[0] and nodes != self._located[0]:
-            known = set(self.nodes)
-            self._arrange((*self.nodes, *(node for node in nodes if node not in known)))
-            self._located = nodes, None if nodes == self.nodes else self._positions(nodes)
-        return self._located[1]
-
-    def run(self, nodes: tuple[Hashable, ...], values: Floats) -> tuple[Floats, bool]:
-        """Take in rows up to the first that brings news or is due a refresh, and say whether there is news.
+    def run(self, nodes: Nodes, values: Floats) -> tuple[Floats, bool]:
+        """Take in rows, up to the first that brings news or is due a refresh, and say whether there was one.
 
         Gives three tables for the rows taken: the expected readings, the scores, and the readings less
         those that the graph should not learn.
         """
-        columns, readings = self._locate(nodes), values[: self.until_refresh]
+        columns, values = (
+            self._locate(nodes),
+            values[: max(min(_READINGS_A_RUN // max(len(nodes), 1), _LONGEST_REFRESH), 1)],
+        )
+        results, scratch = np.empty((3, len(values), len(self.nodes))), np.empty((len(self.nodes), 2))
         if columns is None:
-            readings = np.array(readings, order="C")  # one layout, so one compilation
+            results[2] = values
         else:
-            given, readings = readings, np.full((len(readings), len(self.nodes)), np.nan)
-            readings[:, columns] = given
-        results, scratch = np.empty((3, *readings.shape)), np.empty((len(self.nodes), 2))
-        network = self._network.view(NETWORK)
-        rows, news = _run(self.sensors, network, self._neighbors, self._weights, readings, results, scratch)
-        return results[:, :rows] if columns is None else results[:, :rows, columns], news
+            results[2] = np.nan
+            results[2][:, columns] = values
+        network = np.frombuffer(self._network.data, NETWORK, count=1)
+        rows, eventful = _run(
+            self.sensors, network, self.trends, self._neighbors, self._weights, results, scratch
+        )
+        return results[:, :rows] if columns is None else results[:, :rows, columns], eventful
 
-    def refresh(self, learner: "GraphLearner") -> None:
+    def follow_up(self, learner: GraphLearner) -> list[News]:
+        """Once `learner` has an eventful sample: give the news, forget at a change, and refresh when due."""
+        news, network = list(self._sensor_news()), self.network
+        if network["changed"]:
+            keep = min(changes.worth_keeping(self.trends), learner.memory)
+            affected = tuple(self.nodes[i] for i in changes.most_affected(self.sensors))
+            roughness, energy = np.exp(self.trends["shift"]).tolist()
+            news.append(
+                ("topology_change", affected, {"roughness": roughness, "energy": energy, "kept": round(keep)})
+            )
+            changes.begin_anew(self.sensors, network, self.trends, keep)
+            if keep < learner.memory:
+                learner.forget(keep)
+        if not network["until_refresh"]:
+            self.refresh(learner)
+        return news
+
+    def refresh(self, learner: GraphLearner) -> None:
         """Take up the learner's nodes, scales and graph."""
-        edges = learner.graph.edge_arrays
         nodes, (center, scale) = (
             learner.nodes,
             getattr(learner, "moments", None) or (learner.center, learner.scale),
@@ -125,60 +135,25 @@ class Watch:
         if nodes is not self.nodes:
             # The learner retires a sensor that is held for long, but its alarm still stands.
             faulty = np.flatnonzero((self.sensors["faulty"] > 0) & (self.sensors["silent"] == 0))
-            self._arrange(
-                tuple(dict.fromkeys([*nodes, *(self.nodes[i] for i in faulty)])) if len(faulty) else nodes
-            )
-        sensors, network = self.sensors, self.network
-        learned = sensors[: len(nodes)]
-        varies = (scale > 0) & (learned["leaning"] == 0)
-        np.copyto(learned["center"], center, where=varies)
-        np.copyto(learned["scale"], scale, where=varies)
-        residuals.link(sensors, self._neighbors, self._weights, *edges)
-        network.memory = learner.memory
-        network.until_refresh = _YOUNG_REFRESH if network.settled < _YOUNG else _REFRESH
+            self._arrange(_joined(nodes, tuple(self.nodes[i] for i in faulty)))
+        learned = self.sensors[: len(nodes)]
+        current = (scale > 0) & (learned["leaning"] == 0)
+        np.copyto(learned["center"], center, where=current)
+        np.copyto(learned["scale"], scale, where=current)
+        residuals.link(self.sensors, self._neighbors, self._weights, *learner.graph.edge_arrays)
 
-    def alarms(self) -> dict[Hashable, EventType]:
-        sensors = self.sensors
+        network = self.network
+        network["memory"] = max(learner.memory, evidence.WARM_UP)
+        span = max(min(network["settled"], learner.memory) / 4, _SHORTEST_REFRESH)
+        interval = min(2 ** int(math.log2(span)), _LONGEST_REFRESH)
+        # The learner solves at multiples of powers of two anyway, so reading its graph there is free.
+        network["until_refresh"] = interval - learner.n_samples % interval
+
+    def standing_alarms(self) -> dict[Hashable, EventType]:
         standing: dict[Hashable, EventType] = dict.fromkeys(self._retired, "sensor_silent")
-        standing.update((self.nodes[i], "sensor_fault") for i in np.flatnonzero(sensors["faulty"]))
-        standing.update((self.nodes[i], "sensor_silent") for i in np.flatnonzero(sensors["silent"]))
+        standing.update((self.nodes[i], "sensor_fault") for i in np.flatnonzero(self.sensors["faulty"]))
+        standing.update((self.nodes[i], "sensor_silent") for i in np.flatnonzero(self.sensors["silent"]))
         return standing
-
-    def sensor_news(self) -> Iterator[News]:
-        """What the last sample raised or lifted."""
-        sensors = self.sensors.view(np.recarray)
-        for i in np.flatnonzero(sensors.news).tolist():
-            sensor, node = sensors[i], (self.nodes[i],)
-            if sensor.news != faults.FAULT:
-                silent = sensor.news == faults.SILENT
-                yield "sensor_silent" if silent else "sensor_recovered", node, {"samples": int(sensor.lasted)}
-                continue
-            details = {
-                "kind": faults.kind_of(sensor),
-                "observed": float(sensor.last),
-                "expected": float(sensor.center + sensor.scale * sensor.implied),
-                "score": float(sensor.score),
-                "disagree": self._disagreeing(i),
-            }
-            yield "sensor_fault", node, details
-
-    def begin_anew(self) -> tuple[News, float]:
-        """After a change: its event, and how many samples' worth of the past is still of use."""
-        sensors, network = self.sensors, self.network
-        energy = sensors["energy"]
-        ranked = np.argsort(-energy, kind="stable")[:_MOST_NAMED]
-        clear = energy[ranked] > np.median(energy) * 1.5
-        named = tuple(self.nodes[i] for i in ranked[: max(int(clear.sum()), _FEWEST_NAMED)])
-        size = math.expm1(max(min(network.shift, network.energy_shift), 1e-3))
-        keep = max(_KEEP / size**2, _FEWEST_KEPT)
-        details = {"roughness": math.exp(network.shift)}
-
-        # A sensor that disagrees, but reads as it always did, has more likely moved than broken.
-        sensors["held"][(sensors["power"] < 1.5) & (sensors["surprise"] == 0)] = 0
-        np.minimum(sensors["age"], keep, out=sensors["age"], where=sensors["held"] == 0)
-        network.settled = min(network.settled, keep)
-        network.changed = network.n_blocks = network.rise = network.fall = network.until_refresh = 0
-        return ("topology_change", named, details), keep
 
     def to_state(self) -> State:
         return {
@@ -190,30 +165,55 @@ class Watch:
             "retired": list(self._retired),
         }
 
-    @classmethod
-    def from_state(cls, state: State) -> "Watch":
-        watch = cls(1.0)
-        watch.nodes, watch._retired = state["nodes"], dict.fromkeys(state["retired"])
-        watch._sensors, watch._network = state["sensors"].copy(), state["network"].copy()
-        watch._neighbors, watch._weights = state["neighbors"].copy(), state["weights"].copy()
-        watch._located = watch.nodes, None
-        return watch
+    def restore(self, state: State) -> None:
+        self.nodes, self._retired = state["nodes"], dict.fromkeys(state["retired"])
+        self._sensors, self._network = state["sensors"].copy(), state["network"].copy()
+        self._neighbors, self._weights = state["neighbors"].copy(), state["weights"].copy()
+        self._located = self.nodes, None
 
-    def _disagreeing(self, i: int) -> list[Hashable]:
-        """The neighbours that lie on the expected side of the reading, strongest first."""
+    def _sensor_news(self) -> Iterator[News]:
+        sensors = self.sensors
+        for i in np.flatnonzero(sensors["news"]).tolist():
+            sensor, node = sensors[i], (self.nodes[i],)
+            if sensor["news"] == alarms.FAULT:
+                yield "sensor_fault", node, self._fault_details(i)
+            else:
+                silent = sensor["news"] == alarms.SILENT
+                yield (
+                    "sensor_silent" if silent else "sensor_recovered",
+                    node,
+                    {"samples": int(sensor["lasted"])},
+                )
+
+    def _fault_details(self, i: int) -> dict[str, Any]:
         z, sensor = self.sensors["z"], self.sensors[i]
-        order = np.argsort(-self._weights[i, : int(sensor["n_neighbors"])], kind="stable")
-        around = self._neighbors[i, order]
-        return [self.nodes[j] for j in around[(z[i] - z[around]) * (z[i] - sensor["implied"]) > 0]]
+        around = self._neighbors[
+            i, np.argsort(-self._weights[i, : int(sensor["n_neighbors"])], kind="stable")
+        ]
+        on_the_expected_side = (z[i] - z[around]) * (z[i] - sensor["implied"]) > 0
+        return {
+            "kind": alarms.kind_of(sensor),
+            "observed": float(sensor["last"]),
+            "expected": float(sensor["center"] + sensor["scale"] * sensor["implied"]),
+            "score": float(sensor["score"]),
+            "disagree": [self.nodes[j] for j in around[on_the_expected_side]],
+        }
 
-    def _positions(self, nodes: tuple[Hashable, ...]) -> Ints:
+    def _locate(self, nodes: Nodes) -> Ints | None:
+        """The position of each of `nodes`, or None if they are exactly `self.nodes`. New names join."""
+        if nodes is not self._located[0] and nodes != self._located[0]:
+            self._arrange(_joined(self.nodes, nodes))
+            self._located = nodes, None if nodes == self.nodes else self._positions(nodes)
+        return self._located[1]
+
+    def _positions(self, nodes: Nodes) -> Ints:
         """Where each of `nodes` is now, or -1."""
-        position = {node: index for index, node in enumerate(self.nodes)}
+        position = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
         return np.array([position.get(node, -1) for node in nodes], np.int64)
 
-    def _arrange(self, nodes: tuple[Hashable, ...]) -> None:
-        """Hold exactly `nodes`, in that order. Arrays are replaced, not written to, as drafts share them."""
-        if nodes is self.nodes or nodes == self.nodes:
+    def _arrange(self, nodes: Nodes) -> None:
+        """Hold exactly `nodes`, in that order. Arrays are replaced, not written to: drafts share them."""
+        if nodes == self.nodes:
             self.nodes = nodes
             return
         old = self._positions(nodes)
@@ -239,3 +239,7 @@ class Watch:
                 del retired[nodes[i]]
                 self.sensors["silent"][i] = 1
         self._retired = dict.fromkeys(list(retired)[-_MOST_RETIRED:])
+
+
+def _joined(nodes: Nodes, more: Nodes) -> Nodes:
+    return tuple(dict.fromkeys(nodes + more)) if more else nodes
