@@ -145,6 +145,7 @@ class Split(Change):
     def steps(self, network: Network, rng: np.random.Generator) -> Steps:
         communities = _communities(network, self.community)
         members = np.flatnonzero(communities == self.community)
+        require(len(members) >= 2, f"community {self.community} has one node, and cannot split")
         offshoot = communities.max() + 1
         communities[members[len(members) // 2 :]] = offshoot
         links = network.links

@@ -109,11 +109,12 @@ class Scenario:
         damager = Damager(self.nodes, self._scales(), self.faults, self.missing, self._rng(_DAMAGE))
         previous = None
         for start, stop, network in self.epochs():
-            field = SmoothField(network.graph)
+            field = SmoothField(network.graph) if network.present.any() else None
             rows = min(max(BLOCK_CELLS // (network.links.nnz + len(self.nodes)), 1), MAX_BLOCK_ROWS)
             while start < min(stop, end):
                 smooth = np.zeros((int(min(rows, stop - start, end - start)), len(self.nodes)))
-                smooth[:, network.present] = field.draw(len(smooth), signal_rng)
+                if field:
+                    smooth[:, network.present] = field.draw(len(smooth), signal_rng)
                 previous = _correlate(smooth, previous, self.correlation)
                 values = smooth + math.sqrt(self.noise) * noise_rng.standard_normal(smooth.shape)
                 values[:, ~network.present] = np.nan

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from streamgl.simulations.writers import Sample
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+_SEPARATORS = {"csv": ",", "tsv": "\t"}
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _SHARE = click.FloatRange(0, 1)
 
@@ -63,6 +64,15 @@ class Destination:
         is_ordinary = self.is_file and (self.output.is_file() or not self.output.exists())
         return self._plain.with_suffix(".truth.jsonl") if is_ordinary else None
 
+    def check_names(self, nodes: list[str]) -> None:
+        """Refuse a name that cannot be written as it is, since an altered one would not match the truth."""
+        from streamgl.connectors.cells import is_formula
+
+        if "time" in nodes and not self.long:
+            raise click.UsageError("a node called 'time' would clash with the time column; use --long")
+        if self._form in _SEPARATORS and (name := next(filter(is_formula, nodes), None)):
+            raise click.UsageError(f"a spreadsheet would run the name {name!r}; write JSON Lines or Parquet")
+
     def send(self, samples: Iterator["Sample"], nodes: list[str]) -> None:
         from streamgl.simulations import writers
 
@@ -74,7 +84,6 @@ class Destination:
             cluster = Cluster(self.bootstrap_servers, config_file=self.client_config)
             produce(itertools.chain.from_iterable(messages), self.topic, cluster, self.key)
             return
-        form = self.format or _FORMATS.get(self._plain.suffix.lower(), "csv")
         with ExitStack() as stack:
             file: IO[bytes] = (
                 stack.enter_context(self.output.open("wb")) if self.is_file else sys.stdout.buffer
@@ -82,15 +91,19 @@ class Destination:
             if self.compress or self._plain != self.output:
                 # Random digits barely compress, so level 1 will do. With no date, the bytes repeat.
                 file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0)))
-            if form == "parquet":
+            if self._form == "parquet":
                 writers.write_parquet(file, samples, nodes, self.long)
                 return
-            if form != "jsonl":
-                messages = writers.delimited_lines(samples, nodes, self.long, "\t" if form == "tsv" else ",")
+            if self._form in _SEPARATORS:
+                messages = writers.delimited_lines(samples, nodes, self.long, _SEPARATORS[self._form])
             for lines in messages:
                 file.write(b"\n".join([*lines, b""]))
                 if self.rate:
                     file.flush()
+
+    @property
+    def _form(self) -> str:
+        return "jsonl" if self.topic else self.format or _FORMATS.get(self._plain.suffix.lower(), "csv")
 
     @property
     def _plain(self) -> Path:
@@ -174,8 +187,7 @@ def command(
         raise click.UsageError("--graph, --output, --truth and --positions must name different files")
     scenario = _scenario(plots.split("+"), **design)
     nodes = [str(node) for node in scenario.nodes]
-    if "time" in nodes and not destination.long:
-        raise click.UsageError("a node called 'time' would clash with the time column; use --long")
+    destination.check_names(nodes)
     if positions:
         _write_positions(positions, scenario.network)
     with ExitStack() as stack:

@@ -91,6 +91,11 @@ def test_nodes_join_leave_and_return():
     assert [scenario.graph_at(sample).n_edges for sample in (0, 10, 20, 30)] == [10, 12, 8, 12]
 
 
+def test_a_network_may_be_empty_for_a_while():
+    table = sim.Scenario(sim.grid(2, 2), [sim.Join(3, range(4))], 6).table()
+    assert np.isnan(table).all(axis=1).tolist() == [True] * 3 + [False] * 3
+
+
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
