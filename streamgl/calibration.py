@@ -10,7 +10,7 @@ from streamgl.distances.source import Source
 from streamgl.solver.problem import Optimum, Problem
 from streamgl.solver.shortlist import Shortlist
 
-DEAD_BAND = 0.03  # a smaller miss is left alone, so that the weights do not jitter
+_DEAD_BAND = 0.02  # a smaller miss is left alone, so that the weights do not jitter
 _AIM = 0.01
 _LOST = math.log(3)
 _MOST_STEPS = 16
@@ -19,11 +19,12 @@ _WORST_CONDITION = 300  # of dual / alpha: past it the degree hardly falls, and 
 
 
 class Calibration(NamedTuple):
-    """The optimum at the chosen scale, and the log of reached over wanted degree at the scale it began from."""
+    """The optimum at the chosen scale. A miss is the log of reached over wanted degree."""
 
     optimum: Optimum
     dual: Floats
-    first_miss: float
+    miss: float
+    first_miss: float  # at the scale that it began from
 
 
 def quota_for(degree: float) -> int:
@@ -36,13 +37,13 @@ def calibrate(source: Source, degree: float, tol: float, scale: float, dual: Flo
     afresh = not dual.any()
     shortlist = Shortlist(source, dual, Problem(scale, scale, tol), quota_for(degree))
     start = _attempt(shortlist, degree, tol, _guess(shortlist, degree) if afresh else scale)
-    if abs(start.miss) <= (_AIM if afresh else DEAD_BAND):
-        return Calibration(start.optimum, start.dual, start.miss)
+    if abs(start.miss) <= (_AIM if afresh else _DEAD_BAND):
+        return Calibration(start.optimum, start.dual, start.miss, start.miss)
     latest = start
     if not afresh and (abs(start.miss) > _LOST or (start.is_complete and start.miss > 0)):
         latest = _attempt(shortlist, degree, tol, _guess(shortlist, degree))
     best = min(start, _approach(shortlist, degree, tol, latest), key=lambda attempt: abs(attempt.miss))
-    return Calibration(best.optimum, best.dual, 0.0 if best is start else start.miss)
+    return Calibration(best.optimum, best.dual, best.miss, start.miss)
 
 
 class _Attempt(NamedTuple):

@@ -82,7 +82,11 @@ class Engine:
         return Block(self.roster.arrange(columns, values[:count]), times[:count])
 
     def learn(self, block: Block) -> None:
-        if self._read_at == self.n_samples and self._is_read_often and not self._tracker.room:
+        if (
+            self._is_read_often
+            and self._read_at == self.n_samples >= self._tracked
+            and not self._tracker.room
+        ):
             self._start_tracking(self._reviews.due_at - self.n_samples - 1)
         retention = self.clock.advance(block.times)
         scores = self.standardizer.learn(block.values, retention)
@@ -104,6 +108,7 @@ class Engine:
         ahead = self._reviews.due_at - self.n_samples - 1
         if not self._tracker.room or self._tracked != self.n_samples:
             self._start_tracking(ahead)
+        self._tracker.catch_up()
         block = block.head(min(ahead, self._tracker.room))
         retention = copy.copy(self.clock).advance(block.times)
         self._tracked += self._tracker.take(
@@ -191,7 +196,7 @@ class Engine:
         self._reviewed_at, self._optimum = self.n_samples, None
         if isinstance(store, WindowStore) and len(stuck) >= _POSTPONE_FROM:
             reviews.postpone(store.snapshot(judging), self.n_samples, store.memory)
-        elif optimum := reviews.hold(lambda: store.now(judging), self.n_samples, store.memory):
+        elif optimum := reviews.hold(lambda: store.now(judging), self.n_samples, store.span):
             self._optimum, self._tracker.dual = optimum, reviews.dual
 
     def _catch_up(self) -> Optimum | None:

@@ -131,7 +131,7 @@ class GraphLearner(base.Transformer):
         columns, readings = as_row(x)
         sources, targets, weights = self.graph.edge_arrays
         engine = self._settled()
-        center, scale = engine.standardizer.center, engine.standardizer.scale
+        center, scale = (self.center, self.scale) if self.standardize else (0.0, 1.0)
         with np.errstate(all="ignore"):
             scores = (engine.roster.arrange(columns, readings[None])[0] - center) / scale
             usable = np.abs(scores) < (WILD if self.standardize else math.inf)
@@ -182,12 +182,12 @@ class GraphLearner(base.Transformer):
 
     @property
     def center(self) -> Floats:
-        """What standardising subtracts from each node: NaN until it has varied, and 0 if it is turned off."""
+        """Each node's robust running mean, which standardising subtracts. NaN until the node has varied."""
         return self._settled().standardizer.center
 
     @property
     def scale(self) -> Floats:
-        """What standardising then divides by: NaN until the node has varied, and 1 if it is turned off."""
+        """Each node's robust running standard deviation, which standardising divides by. NaN likewise."""
         return self._settled().standardizer.scale
 
     def save(self, path: str | os.PathLike[str]) -> None:

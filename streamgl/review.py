@@ -9,15 +9,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamgl.calibration import DEAD_BAND, calibrate
+from streamgl.calibration import Calibration, calibrate
 from streamgl.checkpoint import State
 from streamgl.distances.source import Judging, PairSums
 from streamgl.settings import Sparsity
 from streamgl.solver.problem import Optimum, Problem
 
 WARM_UP = 12
-_LEAST_OVERLAP = 8.0
+_LEAST_OVERLAP = 10.0
 _SHORT_INTERVAL = 16
+_WANDER = 0.025  # how far the degree may be expected to move between reviews
 
 
 def least_overlap(memory: float) -> float:
@@ -32,6 +33,8 @@ class Reviews:
         self.dual = np.zeros(0)
         self.due_at = WARM_UP
         self._interval = _SHORT_INTERVAL
+        self._miss = 0.0  # as the last review left it
+        self._wander = 0.0  # the variance that a sample adds to the miss
         self._n_joined = 0
         self._postponed: Callable[[], PairSums] | None = None
 
@@ -54,15 +57,22 @@ class Reviews:
         self._interval = _SHORT_INTERVAL
         self.due_at = min(self.due_at, n_samples + _SHORT_INTERVAL)
 
-    def hold(self, source: Callable[[], PairSums], n_samples: int, memory: float) -> Optimum | None:
-        """Calibrate, and review again sooner if that took a large correction. Gives the optimum if it solved."""
-        self._postponed = None
-        optimum, miss = self._calibrate(source) if self._degree else (None, 0.0)
-        if abs(miss) > 2 * DEAD_BAND or (optimum is not None and not self.dual.any()):
-            self._interval = max(self._interval // 4, _SHORT_INTERVAL // 2)
-        elif abs(miss) <= DEAD_BAND:
-            self._interval *= 2
-        self._schedule(n_samples, min(self._interval, memory / 4))
+    def hold(self, source: Callable[[], PairSums], n_samples: int, span: float) -> Optimum | None:
+        """Calibrate, and review again before the degree is likely to stray. Gives the optimum if it solved."""
+        self._postponed, optimum, interval = None, None, 2.0 * self._interval
+        if self._degree:
+            calibration = self._calibrate(source())
+            change, self._miss, optimum = (
+                calibration.first_miss - self._miss,
+                calibration.miss,
+                calibration.optimum,
+            )
+            self._wander += (min(change**2, _WANDER**2 * 16) / self._interval - self._wander) * 0.4
+            n_edges = np.count_nonzero(self.dual) * self._degree / 2
+            # With few edges, a change of one or two is a large share and cannot be helped.
+            steady_for = max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0
+            interval = min(interval, max(steady_for, _SHORT_INTERVAL))
+        self._schedule(n_samples, min(interval, span / 4))
         return optimum
 
     def postpone(self, source: Callable[[], PairSums], n_samples: int, memory: float) -> None:
@@ -76,7 +86,7 @@ class Reviews:
             return None
         source, size = self._postponed(), len(self.dual)
         self.dual = np.zeros(len(source.excluded))
-        optimum, _ = self._calibrate(lambda: source)
+        optimum = self._calibrate(source).optimum
         self.dual, self._postponed = np.append(self.dual, np.zeros(size - len(self.dual))), None
         return optimum
 
@@ -90,6 +100,8 @@ class Reviews:
             "excluded": self.judging.excluded.copy(),
             "due_at": self.due_at,
             "interval": self._interval,
+            "miss": self._miss,
+            "wander": self._wander,
             "n_joined": self._n_joined,
         }
 
@@ -97,15 +109,14 @@ class Reviews:
         self._problem = self._problem._replace(alpha=state["alpha"], beta=state["beta"])
         self.dual = state["dual"].copy()
         self.judging = Judging(state["least_overlap"], state["excluded"].copy())
+        self._miss, self._wander = state["miss"], state["wander"]
         self.due_at, self._interval, self._n_joined = state["due_at"], state["interval"], state["n_joined"]
 
-    def _calibrate(self, source: Callable[[], PairSums]) -> tuple[Optimum, float]:
+    def _calibrate(self, source: PairSums) -> Calibration:
         assert self._degree is not None
-        optimum, dual, miss = calibrate(
-            source(), self._degree, self._problem.tol, self._problem.alpha, self.dual
-        )
-        self._problem, self.dual = optimum.problem, np.maximum(dual, 0.0)
-        return optimum, miss
+        calibration = calibrate(source, self._degree, self._problem.tol, self._problem.alpha, self.dual)
+        self._problem, self.dual = calibration.optimum.problem, np.maximum(calibration.dual, 0.0)
+        return calibration
 
     def _schedule(self, n_samples: int, longest: float) -> None:
         # Multiples of a power of two line up with the groups of lanes, and with the usual window lengths.

@@ -192,6 +192,12 @@ def load_run(builder: Any, kind: Any, array: _Memory, start: Any) -> Any:
     return array.read(LANES, (start, 1))
 
 
+@_primitive(lambda *_: types.none)
+def store_run(builder: Any, kind: Any, array: _Memory, start: Any, value: Any) -> None:
+    """`store_run(array, start, vector)`: the inverse of `load_run`."""
+    array.write(value, (start, 1))
+
+
 @_primitive(lambda *_: _TILE)
 def tile_of(builder: Any, kind: Any, value: Any) -> Any:
     """`tile_of(value)`: a tile of `TILE_ROWS` x `LANES` copies."""

@@ -1,4 +1,4 @@
-"""Readings become z-scores, by each node's own robust running mean and variance.
+"""Readings become z-scores, by each node's own robust running mean and standard deviation.
 
 A reading that cannot be trusted is withheld, which makes it a gap like any other:
 
@@ -8,7 +8,9 @@ A reading that cannot be trusted is withheld, which makes it a gap like any othe
   standardise to 0, which is near to everything.
 """
 
+import copy
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,152 +18,177 @@ from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.jit import bare_kernel, inlined
 from streamgl.limits import LARGEST_READING
+from streamgl.simd import LANES, bits, load_run, lowest_bit, maximum, minimum, sqrt, store_run, where
 
-CLIPPED = 5.0  # standard deviations
-WILD = 25.0
+WILD = 12.0  # standard deviations
+_CLIPPED = 5.0
 _PROBATION = 8
 _USUAL_RUNS = 6.0
 
-_NODE = np.dtype(
-    [
-        ("mean", np.float64),
-        ("variance", np.float64),
-        ("weight", np.float64),
-        ("last", np.float64),
-        ("repeats", np.float64),  # of `last`, in a row
-        ("usual_run", np.float64),
-        ("silent", np.int64),  # samples since a reading
-        ("idle", np.int64),  # samples since a reading that was passed on
-        ("n_held", np.int64),
-        ("held", np.float64, _PROBATION),
-    ]
-)
+
+class _Nodes(NamedTuple):
+    """One value a node in each, padded to whole vectors."""
+
+    center: Floats
+    scale: Floats  # 0 until the node has statistics
+    weight: Floats
+    last: Floats
+    repeats: Floats  # of `last`, in a row
+    usual_run: Floats
+    silent: Floats  # samples since a reading
+    idle: Floats  # samples since a reading that was passed on
+    n_held: Floats
 
 
 class Standardizer:
-    """When not `enabled`, passes readings on as they are, and only notes which nodes are silent."""
+    """When not `enabled`, it keeps the same statistics but passes every reading on as it is."""
 
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
-        self._nodes = np.zeros(0, _NODE)
+        self._place(np.zeros((len(_Nodes._fields) + _PROBATION, 0)), 0)
 
     @property
     def center(self) -> Floats:
-        return self._where_started(self._nodes["mean"], 0.0)
+        return np.where(self._nodes.scale > 0, self._nodes.center, np.nan)[: self._size]
 
     @property
     def scale(self) -> Floats:
-        return self._where_started(np.sqrt(self._nodes["variance"]), 1.0)
+        return np.where(self._nodes.scale > 0, self._nodes.scale, np.nan)[: self._size]
 
     def silent_for(self, samples: float) -> Flags:
-        return np.greater(self._nodes["silent"], samples)
+        return self._nodes.silent[: self._size] > samples
 
     def idle_for(self, samples: float) -> Flags:
-        return np.greater(self._nodes["idle"], samples)
+        return self._nodes.idle[: self._size] > samples
 
     def stuck_for(self, samples: float) -> Flags:
-        return np.greater(self._nodes["repeats"], samples)
+        return self._nodes.repeats[: self._size] > (samples if self._enabled else math.inf)
 
     def add_nodes(self, count: int) -> None:
-        grown = np.zeros(len(self._nodes) + count, _NODE)
-        grown.view(np.uint8)[: self._nodes.nbytes] = self._nodes.view(np.uint8)
-        self._nodes = grown
+        self._place(self._table[:, : self._size], self._size + count)
 
     def keep_nodes(self, nodes: Ints) -> None:
-        self._nodes = self._nodes[nodes]
+        self._place(self._table[:, nodes], len(nodes))
 
     def forget(self, keep: float) -> None:
-        self._nodes["weight"] = np.minimum(self._nodes["weight"], keep)
+        np.minimum(self._nodes.weight, keep, out=self._nodes.weight)
 
     def learn(self, samples: Floats, retention: Floats) -> Floats:
         """Take samples in, and give them standardised, with NaN for whatever is missing or withheld."""
-        scores = np.empty(samples.shape)
-        _standardize(samples, retention, self._nodes, self._enabled, scores)
+        scores, row = np.empty(samples.shape), np.empty(self._table.shape[1])
+        _standardize(samples, retention, self._nodes, self._held, self._enabled, row, scores)
         return scores
 
     def copy(self) -> "Standardizer":
-        twin = Standardizer(self._enabled)
-        twin._nodes = self._nodes.view(np.uint8).copy().view(_NODE)
+        twin = copy.copy(self)
+        twin._place(self._table, self._size)
         return twin
 
     def to_state(self) -> State:
-        return {field: self._nodes[field].copy() for field in _NODE.names or ()}
+        fields = {**self._nodes._asdict(), "held": self._held}
+        return {name: values[..., : self._size].copy() for name, values in fields.items()}
 
     def restore(self, state: State) -> None:
-        self._nodes = np.zeros(len(state["mean"]), _NODE)
-        for field, values in state.items():
-            self._nodes[field] = values
+        self._place(np.vstack([state[name] for name in (*_Nodes._fields, "held")]), len(state["center"]))
 
-    def _where_started(self, values: Floats, disabled: float) -> Floats:
-        if not self._enabled:
-            return np.full(len(values), disabled)
-        return np.where(self._nodes["variance"] > 0, values, np.nan)
+    def _place(self, columns: Floats, size: int) -> None:
+        self._size, self._table = size, np.zeros((len(columns), -(-size // LANES) * LANES))
+        self._table[:, : columns.shape[1]] = columns
+        self._nodes, self._held = _Nodes(*self._table[:-_PROBATION]), self._table[-_PROBATION:]
 
 
 @bare_kernel
 def _standardize(
-    samples: Floats, retention: Floats, nodes: np.ndarray, enabled: bool, scores: Floats
+    samples: Floats,
+    retention: Floats,
+    nodes: _Nodes,
+    held: Floats,
+    enabled: bool,
+    row: Floats,
+    scores: Floats,
 ) -> None:
-    for row in range(len(samples)):
-        for column in range(len(nodes)):
-            node, reading = nodes[column], samples[row, column]
-            # The floor keeps the statistics through an outage, and steady under a very short memory.
-            node.weight = max(node.weight * retention[row], _PROBATION)
-            score = math.nan
-            if abs(reading) < LARGEST_READING:
-                score = _score(node, reading) if enabled else reading
-                node.silent = 0
-            else:
-                node.silent += 1
-            node.idle = 0 if score == score else node.idle + 1
-            scores[row, column] = score
+    size = samples.shape[1]
+    for sample in range(len(samples)):
+        for node in range(size):
+            row[node] = samples[sample, node]
+        for node in range(size, len(row)):
+            row[node] = math.nan
+        for first in range(0, size, LANES):
+            reading = load_run(row, first)
+            present = maximum(0.0 - reading, reading) < LARGEST_READING
+            reading = where(present, reading, math.nan)
+            trusted = _unless_stuck(nodes, first, reading)
+            score = _update(nodes, first, trusted, retention[sample])
+            store_run(row, first, score)
+            on_probation = bits(trusted == trusted) & ~bits(score == score)
+            while on_probation:
+                node = first + lowest_bit(on_probation)
+                row[node] = _hold(nodes, held, node, samples[sample, node])
+                on_probation &= on_probation - 1
+            passed_on = load_run(row, first) if enabled else reading
+            store_run(row, first, passed_on)
+            store_run(nodes.silent, first, where(present, 0.0, load_run(nodes.silent, first) + 1.0))
+            store_run(
+                nodes.idle, first, where(passed_on == passed_on, 0.0, load_run(nodes.idle, first) + 1.0)
+            )
+        for node in range(size):
+            scores[sample, node] = row[node]
 
 
 @inlined
-def _score(node: np.recarray, reading: float) -> float:
-    if reading != node.last:
-        node.usual_run += (node.repeats + 1 - node.usual_run) * 0.2
-        node.last, node.repeats = reading, 0.0
-    else:
-        node.repeats += 1
-        if node.repeats > _USUAL_RUNS * max(node.usual_run, 1.0):
-            return math.nan
-    deviation = reading - node.mean
-    if not deviation * deviation < CLIPPED**2 * node.variance:
-        if not deviation * deviation < WILD**2 * node.variance:
-            return _hold(node, reading)
-        deviation = math.copysign(CLIPPED * math.sqrt(node.variance), deviation)
-    node.n_held = 0
-    node.weight += 1
-    step = 1 / node.weight
-    node.mean += step * deviation
-    node.variance = (1 - step) * (node.variance + step * deviation * deviation)
-    return float((1 - step) * deviation / math.sqrt(node.variance))
+def _unless_stuck(nodes: _Nodes, first: int, reading: Floats) -> Floats:
+    """Count each node's run of equal readings, and give NaN in place of a reading whose run is too long."""
+    last, repeats, usual = (
+        load_run(nodes.last, first),
+        load_run(nodes.repeats, first),
+        load_run(nodes.usual_run, first),
+    )
+    changed = (reading < last) | (reading > last)
+    usual = where(changed, usual + (repeats + 1.0 - usual) * 0.2, usual)
+    repeats = where(changed, 0.0, where(reading == last, repeats + 1.0, repeats))
+    store_run(nodes.last, first, where(changed, reading, last))
+    store_run(nodes.repeats, first, repeats)
+    store_run(nodes.usual_run, first, usual)
+    return where(repeats > maximum(usual, 1.0) * _USUAL_RUNS, math.nan, reading)  # type: ignore[no-any-return]
 
 
 @inlined
-def _hold(node: np.recarray, reading: float) -> float:
+def _update(nodes: _Nodes, first: int, reading: Floats, retention: float) -> Floats:
+    """Learn from the readings that are not wild, and give their scores."""
+    center, scale = load_run(nodes.center, first), load_run(nodes.scale, first)
+    deviation = reading - center
+    accepted = maximum(0.0 - deviation, deviation) < scale * WILD
+    deviation = where(accepted, minimum(maximum(deviation, scale * -_CLIPPED), scale * _CLIPPED), 0.0)
+    # The floor keeps the statistics through an outage, and steady under a very short memory.
+    weight = maximum(load_run(nodes.weight, first) * retention, float(_PROBATION)) + where(accepted, 1.0, 0.0)
+    step = 1.0 / weight
+    scale = where(accepted, sqrt((1.0 - step) * (scale * scale + step * deviation * deviation)), scale)
+    store_run(nodes.center, first, center + step * deviation)
+    store_run(nodes.scale, first, scale)
+    store_run(nodes.weight, first, weight)
+    store_run(nodes.n_held, first, where(accepted, 0.0, load_run(nodes.n_held, first)))
+    return where(accepted & (scale > 0.0), (1.0 - step) * deviation / scale, math.nan)  # type: ignore[no-any-return]
+
+
+@bare_kernel
+def _hold(nodes: _Nodes, held: Floats, node: int, reading: float) -> float:
     """Put a reading on probation. Gives its score if it completes a fresh start, and NaN if not."""
-    held = node.held
-    held[node.n_held % _PROBATION] = reading
-    node.n_held += 1
-    if node.n_held < _PROBATION:
+    values = held[:, node]
+    values[int(nodes.n_held[node]) % _PROBATION] = reading
+    nodes.n_held[node] += 1
+    if nodes.n_held[node] < _PROBATION:
         return math.nan
-    median = _ranked(held, math.nan, _PROBATION // 2)
-    fence = _ranked(held, median, _PROBATION - 3) * 8  # from a spread that two wild readings cannot inflate
+    median = _ranked(values, math.nan, _PROBATION // 2)
+    fence = _ranked(values, median, _PROBATION - 3) * 8  # from a spread that two wild readings cannot inflate
     if not fence > 0:
         return math.nan
     count = first = second = 0.0
-    for value in held:
+    for value in values:
         if abs(value - median) <= fence:
             count, first, second = count + 1, first + (value - median), second + (value - median) ** 2
-    node.mean, node.variance = median + first / count, (second - first * first / count) / (count - 1)
-    node.weight, node.n_held = count, 0
-    return (
-        float((reading - node.mean) / math.sqrt(node.variance))
-        if abs(reading - median) <= fence
-        else math.nan
-    )
+    center, scale = median + first / count, math.sqrt((second - first * first / count) / (count - 1))
+    nodes.center[node], nodes.scale[node], nodes.weight[node], nodes.n_held[node] = center, scale, count, 0
+    return (reading - center) / scale if abs(reading - median) <= fence and scale > 0 else math.nan
 
 
 @inlined

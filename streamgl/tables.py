@@ -84,7 +84,7 @@ def _split_frame(native: Any, t: Any) -> tuple[Any, Any, Nodes]:
     elif t is None and dated:
         t = frame.get_column(dated[0]).to_numpy()
     elif t is None and getattr(index := narwhals.maybe_get_index(frame), "inferred_type", "") == "datetime64":
-        t = np.asarray(index.values)  # type: ignore[union-attr]
+        t = np.asarray(index, "datetime64[us]")
     if dated:
         frame = frame.drop(dated)
     return native.to_numpy() if is_plain and not dated else frame.to_numpy(), t, tuple(frame.columns)

@@ -18,15 +18,14 @@ from streamgl.simd import LANES
 from streamgl.solver.problem import Optimum, Problem
 from streamgl.solver.shortlist import ListTooLongError, Shortlist
 
-_LONGEST_HORIZON = 128
-_DRIFT_DEVIATIONS = 2.0
-_PAIRS_A_NODE = 40  # with `_PAIRS_ANYHOW`, the room for a shortlist
+_HORIZONS = (2, 4, 8, 16, 24, 32, 48, 64, 96, 128)
+_PAIRS_A_NODE = 40  # or `_PAIRS_ANYHOW` in all: the room for a shortlist
 _PAIRS_ANYHOW = 500_000
 _QUOTA = 32
 # Rough costs in nanoseconds. They only balance a longer list against more searches.
-_COST_OF_A_SEARCH = 200_000
-_COST_OF_LISTING_A_PAIR = 60
-_COST_OF_UPDATING_A_PAIR = 1.2
+_COST_OF_A_SEARCH = 150_000
+_COST_OF_LISTING_A_PAIR = 30
+_COST_OF_UPDATING_A_PAIR = 1.5
 
 
 class Store(Protocol):
@@ -48,7 +47,9 @@ class Tracker:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.dual = np.zeros(0)
-        self._horizon = _LONGEST_HORIZON // 4
+        self._horizon = 16
+        self._drift = 2.0  # the room left for the dual to move, in units of a distance's usual wander
+        self._n_edges = 0
         self._quota = _QUOTA
         self._following: tuple[Outlook, Shortlist] | None = None
 
@@ -59,7 +60,9 @@ class Tracker:
 
     def stop(self) -> None:
         if self._following is not None:
-            self.dual = np.maximum(self._following[1].dual[:, -1], 0.0)
+            shortlist = self._following[1]
+            self.dual = np.maximum(shortlist.dual[:, -1], 0.0)
+            self._drift = min(max(self._drift * min(0.95 + 0.2 * (shortlist.n_searches - 1), 1.6), 0.5), 16.0)
             self._following = None
 
     def solve_once(self, problem: Problem, judging: Judging) -> Optimum:
@@ -76,7 +79,7 @@ class Tracker:
         memory, size = self._store.memory, len(self.dual)
         horizon = min(self._horizon, int(memory / 2))
         if horizon < 2:
-            self._horizon += 1
+            self._horizon = max(self._horizon, 2)
             return
         # Equal stretches, in whole groups of lanes, so that no search is spent on a short remainder.
         stretch = n_samples / math.ceil(n_samples / horizon)
@@ -84,15 +87,20 @@ class Tracker:
         if not self.dual.any():
             self.solve_once(problem, judging)
         outlook = self._store.outlook(judging, horizon, asleep)
-        drift = _DRIFT_DEVIATIONS * math.sqrt(horizon) / memory
-        room = max(_PAIRS_A_NODE * size, _PAIRS_ANYHOW, 4 * self._quota * size / 3 if size < 10_000 else 0)
+        drift = min(self._drift * math.sqrt(2 * horizon) / memory, 0.5)
+        room = max(_PAIRS_A_NODE * size, _PAIRS_ANYHOW)
         shortlist = Shortlist(outlook, self.dual, problem, self._quota, drift, room)
         self._following = outlook, shortlist
-        self._adapt(horizon, len(shortlist.pairs.sources), room)
+        self._plan(horizon, len(shortlist.pairs.sources), room)
 
     def take(self, samples: Floats, retention: Floats) -> int:
         """Queue as many of the next samples as the shortlist holds for, and say how many."""
         return 0 if self._following is None else self._following[0].take(samples, retention)
+
+    def catch_up(self) -> None:
+        """Pass over the queued samples without solving."""
+        if self._following is not None:
+            self._following[0].catch_up()
 
     def optima(self, problem: Problem) -> Iterator[tuple[Optimum, int]]:
         """The optima after each queued sample: a group at a time, with its size. May stop short."""
@@ -104,7 +112,7 @@ class Tracker:
         """The optimum after all queued samples, in every lane; None if the shortlist has given out."""
         if self._following is None or not self._following[0].n_taken:
             return None
-        self._following[0].catch_up()
+        self.catch_up()
         return self._solve(problem)
 
     def _solve(self, problem: Problem) -> Optimum | None:
@@ -112,21 +120,31 @@ class Tracker:
         outlook, shortlist = self._following
         shortlist.dual[:] = shortlist.dual[:, -1:]
         try:
-            return shortlist.solve(problem)
+            optimum = shortlist.solve(problem)
         except ListTooLongError:
             self._horizon = min(self._horizon, outlook.horizon) // 4
             self.stop()
             return None
+        self._n_edges = len(optimum.weights.sources)
+        return optimum
 
-    def _adapt(self, horizon: int, n_pairs: int, room: float) -> None:
+    def _plan(self, horizon: int, n_pairs: int, room: float) -> None:
+        """Choose the next horizon, taking a list to grow exponentially with it from the edges alone."""
         size = max(len(self.dual), 1)
-        self._quota = max(_QUOTA, min(6 * n_pairs // size, int(2 * room) // size))
-        searching = _COST_OF_A_SEARCH + self._store.search_cost(size) + _COST_OF_LISTING_A_PAIR * n_pairs
-        if (
-            _COST_OF_UPDATING_A_PAIR * n_pairs * horizon > searching
-            and n_pairs > 16 * size
-            or n_pairs > room / 2
-        ):
-            self._horizon = max(horizon * 2 // 3, min(horizon, LANES))
-        elif 2 * horizon > self._horizon:
-            self._horizon = min(self._horizon * 3 // 2 + 1, _LONGEST_HORIZON)
+        shortest = min(max(self._n_edges, size), max(n_pairs, 1))
+        searching = _COST_OF_A_SEARCH + self._store.search_cost(size)
+
+        def length(longer: int) -> float:
+            return float(min(shortest * (max(n_pairs, 1) / shortest) ** (longer / horizon), size * size / 2))
+
+        def cost(longer: int) -> float:
+            pairs = length(longer)
+            listing = (searching + _COST_OF_LISTING_A_PAIR * pairs) / longer
+            return (
+                listing + _COST_OF_UPDATING_A_PAIR * pairs * max(LANES / longer, 1)
+                if pairs < room
+                else math.inf
+            )
+
+        self._horizon = min((longer for longer in _HORIZONS if longer <= 4 * horizon), key=cost)
+        self._quota = max(_QUOTA, int(min(6 * length(self._horizon), 2 * room) / size))

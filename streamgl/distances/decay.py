@@ -36,6 +36,11 @@ class DecayStore:
         self._retention: list[Floats] = []
 
     @property
+    def span(self) -> float:
+        """Roughly how many samples it takes for the distances to change for good."""
+        return self.memory
+
+    @property
     def longest_silence(self) -> float:
         return _MEMORIES_OF_SILENCE * self.memory
 

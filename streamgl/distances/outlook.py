@@ -6,7 +6,7 @@ from streamgl import simd
 from streamgl.arrays import Flags, Floats, Indices
 from streamgl.distances.source import PairSums
 from streamgl.jit import bare_kernel, inlined
-from streamgl.simd import LANES, aligned_empty, lane, load_run, store, sums_from, sums_up_to, where
+from streamgl.simd import LANES, aligned_empty, bits, lane, load_run, store, sums_from, sums_up_to, where
 
 
 class Outlook:
@@ -127,11 +127,15 @@ def _add_samples(
 ) -> None:
     in_use = load_run(_LANE_NUMBERS, 0) < float(count)
     weight = where(in_use, load_run(weights, start), 0.0)
+    full_overlap, has_gaps = sums_up_to(weight), False
+    for node in range(len(arrived)):
+        readings = where(in_use, load_run(arrived, node * arrived.shape[1] + start), 0.0)
+        has_gaps |= bits(readings == readings) != (1 << LANES) - 1
     for pair in range(len(sources)):
         source, target = np.int64(sources[pair]), np.int64(targets[pair])
         squares, both = _squares(arrived, source, target, start)
         total = sums_up_to(where(in_use, squares * weight, 0.0)) + sums[pair]
-        overlap = sums_up_to(both * weight) + overlaps[pair]
+        overlap = (sums_up_to(both * weight) if has_gaps else full_overlap) + overlaps[pair]
         sums[pair], overlaps[pair] = lane(total, LANES - 1), lane(overlap, LANES - 1)
         if leaving.shape[1]:
             squares, both = _squares(leaving, source, target, start + 1)

@@ -25,6 +25,11 @@ class WindowStore:
         return float(len(self._log))
 
     @property
+    def span(self) -> float:
+        """Roughly how many samples it takes for the distances to change for good."""
+        return min(len(self._log), self._length / 2)
+
+    @property
     def longest_silence(self) -> float:
         return float(self._length)
 

@@ -79,7 +79,7 @@ class Shortlist:
         rows = np.flatnonzero(passed == passed)
         value = passed[rows]
         base = np.where(caps < np.inf, caps, np.nan)  # all pairs of an uncapped node are listed already
-        base[rows] = value * (1 + self._drift) + _margin(value, problem)
+        base[rows] = value + self._margin(value, problem)
         bar = np.full(size, -np.inf)
         bar[rows] = np.where(value > 0, 0.0, np.inf)
         quota = np.zeros(size, np.int64)
@@ -89,8 +89,8 @@ class Shortlist:
                 self.pairs.targets, minlength=size
             )
             quota[rows] = np.maximum(quota[rows], _QUOTA_GROWTH * listed[rows])
-        np.minimum(quota, size, out=quota)
-        if self.n_searches and len(self._keys) + quota.sum() / _QUOTA_GROWTH > self._room:
+        quota[quota > size // 4] = size  # listing all is cheaper than ranking so many
+        if self.n_searches and max(len(self._keys), quota.sum() / 4) > self._room:
             raise ListTooLongError
         self.n_searches += 1
         self._keys = _union(self._keys, self._source.search(base, bar, quota))
@@ -103,6 +103,14 @@ class Shortlist:
         distances = self._source.distances(sources, targets)
         start = dual[:, None] if dual.ndim < distances.ndim else dual
         self._working = WorkingSet(Pairs(sources, targets, distances), start)
+
+    def _margin(self, dual: Floats, problem: Problem) -> Floats:
+        if self._drift:  # a node that has passed its cap once is on the move
+            return dual * (self._drift * (3 if self.n_searches else 1))
+        # A share of the slack that a node spreads over its edges, which is small where distances crowd.
+        unit = math.sqrt(problem.alpha) * math.sqrt(problem.beta)
+        slack: Floats = np.minimum(dual, unit * (unit / np.maximum(dual, unit)))
+        return slack * _SLACK_MARGIN + dual * 1e-6
 
     def _rescue(self, stalled: Optimum, limit: int, observe: Observer | None) -> Optimum:
         """Hand each lane in which FDPG stalled to the safeguard, and keep the better answer."""
@@ -122,13 +130,6 @@ class Shortlist:
             if bound < bounds[lane]:
                 weights[:, lane], duals[:, lane], bounds[lane] = found, dual, bound
         return Optimum(problem, Pairs(sources, targets, weights), bounds, done)
-
-
-def _margin(dual: Floats, problem: Problem) -> Floats:
-    """A share of the slack that a node with this dual spreads over its edges; 0 for an unknown dual."""
-    unit = math.sqrt(problem.alpha) * math.sqrt(problem.beta)
-    margin: Floats = np.minimum(dual, unit * (unit / np.maximum(dual, unit))) * _SLACK_MARGIN + dual * 1e-6
-    return margin
 
 
 def _union(old: Ints, found: Ints) -> Ints:

@@ -14,7 +14,7 @@ from streamgl.solver.problem import Optimum, Pairs, Problem
 
 Observer: TypeAlias = Callable[[Floats], None]
 
-_MARGIN = 0.15  # how near a pair must be to join, as a share of its nodes' largest slacks
+_MARGIN = 0.08  # how near a pair must be to join, as a share of its nodes' largest slacks
 _FIRST_BURST = 32
 # FDPG counts as stalled after this many iterations, or sooner if it has no finite bound yet.
 _PATIENCE = 2000
