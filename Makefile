@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and make have to be there already.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint kafka benchmark
+
+demo: .venv/has-plot
+	$(BIN)/streamgl demo --report demo.html
+
+test: .venv/has-test
+	$(BIN)/pytest
+
+# Mypy cannot follow the mapping of connectors/ and simulations/ into the package, so it checks the wheel.
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	rm -rf build
+	$(BIN)/pip install --quiet --no-deps --no-compile --target build/installed .
+	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p streamgl
+
+kafka: .venv/has-test
+	$(BIN)/python -m tests.kafka.broker
+
+benchmark: .venv/has-test
+	$(BIN)/pip install --quiet --no-deps graph-structure-learning
+	$(BIN)/python -m benchmarks.speed
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
