@@ -41,6 +41,8 @@ class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
         self._hand_over = hand_over
 
     def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
+        # kafka-python 3.0 forgets for good a join that new metadata began, if `poll` times out during it.
+        self._consumer._coordinator.request_rejoin()
         self.assigned = None
         self._hand_over()  # before the next owner looks, which then has nothing to repeat
 
@@ -74,10 +76,8 @@ class Worker:
             return
         addresses = list(map(self._source.address, self._source.partitions))
         if self._config.by_key:
-            self._consumer.end_offsets(
-                addresses[:1]
-            )  # a leader that has yet to see the topic assigns nothing
             self._consumer.subscribe([self._config.input], listener=self._rebalances)
+            self._consumer.end_offsets(addresses[:1])  # a leader unaware of the topic would assign nothing
         else:
             self._consumer.assign(addresses)
             self._take_over(self._source.partitions)

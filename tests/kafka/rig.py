@@ -97,6 +97,11 @@ class Rig:
         design = {"num_partitions": partitions, "configs": configs}
         self.admin.create_topics({topic or self.input: design}, timeout_ms=60_000, wait_for_metadata=True)
 
+    def add_partition(self):
+        """Give the input topic a second partition."""
+        self.admin.create_partitions({self.input: 2})
+        wait_until(lambda: len(self.admin.describe_topics([self.input])[0]["partitions"]) == 2)
+
     def producer(self, **settings):
         return KafkaProducer(bootstrap_servers=self.servers, linger_ms=5, batch_size=1 << 16, **settings)
 

@@ -194,11 +194,24 @@ def test_a_partition_added_later_is_read_from_its_start(rig):
     rig.send(messages[:100])
     with rig.running(partition_wait=0.1):
         wait_until(lambda: rig.saved_samples() == {rig.input: 100})
-        rig.admin.create_partitions({rig.input: 2})
-        wait_until(lambda: len(rig.admin.describe_topics([rig.input])[0]["partitions"]) == 2)
+        rig.add_partition()
         rig.send(messages[100:], partition=1)
         wait_until(lambda: rig.saved_samples() == {rig.input: 200})
     assert_same_graphs(rig.graphs(), rig.file_run(messages, "--every", "50"))
+
+
+def test_a_group_that_notices_a_new_partition_by_itself_finishes_joining(rig, monkeypatch):
+    monkeypatch.setattr("streamgl.connectors.kafka.worker._POLL_MS", 1)  # so that polls end in mid-join
+    monkeypatch.setattr("streamgl.connectors.kafka.worker._UPKEEP_SECONDS", 3600)
+    rig.send(samples(table(20)), key=b"old")
+    cluster = Cluster(rig.servers, metadata_max_age_ms=300, **SLOW_MACHINE)
+    with rig.running(cluster=cluster, by_key=True, checkpoint_every=3600) as (service, _):
+        wait_until(lambda: count(service, "samples_total") == 20)
+        rig.add_partition()
+        rig.send(samples(table(30)), key=b"new", partition=1)
+        wait_until(lambda: count(service, "samples_total") >= 50 and len(list(rig.state_dir.iterdir())) == 2)
+    rig.run(by_key=True)
+    assert rig.saved_samples() == {"old": 20, "new": 30}
 
 
 def test_the_monitor_keeps_its_alarms_across_a_restart(rig):
