@@ -1,5 +1,7 @@
 """The command line. Each command is a module of this package that exposes `command` and imports little."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -72,4 +74,6 @@ def _plain_warnings() -> Iterator[None]:
 def main(ctx: click.Context) -> None:
     """Learn the graph behind a stream of sensor readings, certified at every sample."""
     if ctx.meta["runs"]:
+        # Searching Numba's many objects for garbage at exit takes a third of the time of a short run.
+        atexit.register(gc.freeze)
         ctx.with_resource(announcing_compilation())

@@ -189,7 +189,9 @@ class Run:
     def _conclude(self) -> None:
         self._source.notes.sum_up(self._pipeline.dropped - self._dropped_before)
         if not self._n_samples and self._signal is None:
-            raise InputError("the input holds no readings")
+            raise InputError(
+                "the input holds no readings: it is empty, or its columns of readings hold no numbers"
+            )
         graph = self._pipeline.model.graph
         counts = {"sample": self._n_samples, "node": len(graph.nodes), "edge": graph.n_edges}
         sizes = ", ".join(counted(count, noun) for noun, count in counts.items())

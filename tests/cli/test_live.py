@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from streamgl import GraphLearner
+from streamgl import GraphLearner, Monitor
 from tests.cli.test_track import edges, track
 from tests.connectors.streams import assert_same_graph, direct, sensor_frame
 
@@ -54,7 +54,7 @@ def test_a_quiet_pipe_is_checkpointed_and_reported_silent(tmp_path):
         assert (event["type"], event["n_samples"]) == ("stream_silent", 60)
         while not (tmp_path / "state").exists() and process.poll() is None:
             time.sleep(0.05)
-    assert GraphLearner.load(tmp_path / "state").n_samples == 60
+    assert Monitor.load(tmp_path / "state").n_samples == 60
 
 
 def test_a_reader_that_leaves_ends_the_run_quietly_and_it_resumes(tmp_path):
