@@ -23,6 +23,7 @@ _DEFAULTS = {
     "session_timeout_ms": 10_000,
     "heartbeat_interval_ms": 1_000,
     "fetch_max_wait_ms": 100,
+    "max_partition_fetch_bytes": 4 << 20,
     "max_block_ms": 15_000,
     "metrics_enabled": False,
 }

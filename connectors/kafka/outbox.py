@@ -21,13 +21,8 @@ class Outbox:
     def __init__(self, cluster: Cluster, topic: str, **settings: Any) -> None:
         self.topic = topic
         self._receipts: deque[Any] = deque()
-        self._producer = cluster.producer(**settings)
-        try:
-            self._producer.partitions_for(topic)  # creates the topic, where the cluster allows that
-            self.capacity = min(_size_limit(cluster, topic), _REQUEST_BYTES) - _FRAMING_BYTES
-        except KafkaError as error:
-            self.close()
-            raise BrokerError(f"cannot write to topic {topic!r}. Does it exist? ({error})") from None
+        self.capacity = min(_size_limit(cluster, topic), _REQUEST_BYTES) - _FRAMING_BYTES
+        self._producer = cluster.producer(batch_size=self.capacity // 2, linger_ms=1, **settings)
 
     def send(self, key: bytes | None, value: bytes | None, headers: Sequence[tuple[str, bytes]] = ()) -> None:
         """Queue a message of at most `capacity` bytes, key and headers included."""
@@ -80,8 +75,13 @@ def produce(messages: Iterable[bytes], topic: str, cluster: Cluster, key: str | 
 
 
 def _size_limit(cluster: Cluster, topic: str) -> int:
-    """The topic's `max.message.bytes`, where this client may read it."""
+    """The topic's `max.message.bytes`, where this client may read it. The cluster may create the topic."""
     name = "max.message.bytes"
-    with closing(cluster.admin()) as admin:
-        found = admin.describe_configs([ConfigResource("TOPIC", topic, [name])], config_filter="all")
+    try:
+        with closing(cluster.producer()) as producer:
+            producer.partitions_for(topic)
+        with closing(cluster.admin()) as admin:
+            found = admin.describe_configs([ConfigResource("TOPIC", topic, [name])], config_filter="all")
+    except (KafkaError, ValueError) as error:
+        raise BrokerError(f"cannot write to topic {topic!r}. Does it exist? ({error})") from None
     return int(found["topic"][topic].get(name, {}).get("value", _REQUEST_BYTES))

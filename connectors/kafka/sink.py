@@ -23,12 +23,18 @@ class Sink:
         self._output = output
         self._dead_letters = dead_letters
         self._outboxes = [output] if dead_letters is None else [output, dead_letters]
+        self._unsent: list[tuple[bytes, bytes]] = []
         self._warned_at: dict[str, float] = {}
 
     def publish(self, key: bytes, message: Message) -> None:
-        for part in split(message, self._output.capacity - len(key)):
-            self._output.send(key, part)
+        """Hold a message until `flush`. A request for each one would cost more than its solve."""
+        self._unsent += ((key, part) for part in split(message, self._output.capacity - len(key)))
         self.metrics.results.labels(message["type"]).inc()
+
+    def flush(self) -> None:
+        for key, value in self._unsent:
+            self._output.send(key, value)
+        self._unsent.clear()
 
     def reject(self, record: Record, kind: str, reason: str) -> None:
         """Skip a message. Its dead letter is cut short if it would not fit."""
@@ -48,7 +54,8 @@ class Sink:
             self._warned_at[kind] = time.monotonic()
             log.warning("skipped %s", what)
 
-    def is_acknowledged(self, timeout: float = 0) -> bool:
+    def is_acknowledged(self, timeout: float) -> bool:
+        self.flush()
         return all(outbox.is_acknowledged(timeout) for outbox in self._outboxes)
 
     @property

@@ -180,6 +180,7 @@ class Worker:
                 self._metrics.messages.inc(count)
                 affordable = int(count * _WORK_SECONDS / max(time.monotonic() - started, 1e-6))
                 self._limit = max(1, min(affordable, max(2 * count, self._limit), _MAX_RECORDS))
+        self._sink.flush()
         return was_busy
 
     def _look_around(self) -> None:

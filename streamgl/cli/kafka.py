@@ -1,5 +1,6 @@
 """`streamgl kafka`: the service."""
 
+import gc
 import logging
 import signal
 import sys
@@ -107,6 +108,7 @@ def command(
 
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
+    gc.freeze()  # collections that walked all of Numba would show in the latency
     service.run()
 
 
