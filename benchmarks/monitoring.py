@@ -70,7 +70,7 @@ def median(values: list[float]) -> str:
 
 
 def simpler_scores(table: Floats, every: int = 8) -> Floats:
-    """The plain neighbour residual, the precision-matrix residual and the z-score, each from the past alone."""
+    """The plain neighbour residual, the precision-matrix residual and the z-score, from the past alone."""
     learner, scores = GraphLearner(), np.zeros((3, *table.shape))
     learner.learn_many(table[:SCORED_FROM])
     for start in range(SCORED_FROM, len(table), every):
@@ -216,8 +216,7 @@ def recovery(runs: int = 20, at: int = 2000, every: int = 10) -> None:
 
 
 def half_space_trees(table: Floats) -> Floats:
-    """River's scores, with its defaults but for a window that fills before the earliest onset."""
-    model = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(window_size=50, seed=FIRST_SEED)
+    model = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=FIRST_SEED)
     scores = []
     for row in table.tolist():
         sample = dict(enumerate(row))
@@ -226,30 +225,37 @@ def half_space_trees(table: Floats) -> Floats:
     return np.array(scores)
 
 
-def recordings() -> None:
-    """The AUC is of one score a sample, in telling the samples after the onset from those before it."""
+def recordings(trained: int = 500, soon: int = 100) -> None:
+    """The AUC is of one score a sample, in telling samples after the onset from those before it.
+
+    A faulty run of the plant follows the normal one, so that both models have seen enough normal running.
+    """
     print_header(
-        "recording", "AUC, score_one", "AUC, HalfSpaceTrees", "alarms before", "after", "first five after"
+        "recording", "model", f"AUC, first {soon}", "AUC, all", "alarms before", "after", "first five"
     )
-    for name, onset in (
-        ("Tennessee d00", 160),
-        ("Tennessee d01", 160),
-        ("Tennessee d14", 160),
-        ("ECoG", 4000),
-    ):
-        table, monitor = recording(name), Monitor()
+    plant = recording("Tennessee d00")
+    cases = {
+        name: (np.vstack([plant, recording(name)]), len(plant) + 160)
+        for name in ("Tennessee d01", "Tennessee d14")
+    }
+    for name, (table, onset) in (cases | {"ECoG": (recording("ECoG"), 4000)}).items():
+        monitor, faulty = Monitor(), np.arange(len(table)) >= onset
         events = [event for event in monitor.learn_many(table) if event.type != "sensor_recovered"]
         after = [event for event in events if event.n_samples > onset]
-        both = np.nan_to_num(monitor.last_block.scores).max(axis=1), half_space_trees(table)
-        areas = (
-            roc_auc_score(np.arange(SCORED_FROM, len(table)) >= onset, scores[SCORED_FROM:])
-            for scores in both
-        )
         first = ", ".join(
             f"{event.nodes[0] + 1 if event.type == 'sensor_fault' else 'change'} (+{event.n_samples - onset})"
             for event in after[:5]
         )
-        print_row(name, *(f"{area:.2f}" for area in areas), len(events) - len(after), len(after), first)
+        for model, scores, alarms in (
+            (
+                "Monitor",
+                np.nan_to_num(monitor.last_block.scores).max(axis=1),
+                (len(events) - len(after), len(after), first),
+            ),
+            ("HalfSpaceTrees", half_space_trees(table), ("",) * 3),
+        ):
+            areas = (roc_auc_score(faulty[trained:end], scores[trained:end]) for end in (onset + soon, None))
+            print_row(name, model, *(f"{area:.2f}" for area in areas), *alarms)
 
 
 def cost() -> None:

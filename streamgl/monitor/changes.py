@@ -1,9 +1,9 @@
 """Test whether the readings have stopped being as smooth on the graph as they used to be.
 
-Two cumulative sums watch two logarithms: of the residuals' energy, and of roughness, which is that energy over
-the variance across the sensors. A few long new edges show only in roughness. On real streams roughness is
-restless, and a new layout shows first in energy. Usual spreads are measured between blocks of samples, which
-takes in correlation in time and daily cycles.
+Two cumulative sums watch two logarithms: of the residuals' energy, and of roughness, which is that energy
+over the variance across the sensors. A few long new edges show only in roughness; a few sensors that moved
+show first in energy. Usual spreads are measured between blocks of samples, which takes in correlation in
+time and daily cycles.
 """
 
 import math
@@ -99,9 +99,10 @@ def worth_keeping(trends: Record) -> float:
     """How many samples' worth of the past is still of use after the change just found.
 
     It goes as one over the size of the change squared, which balances stale samples against too few. The
-    size is how much worse the old graph fits, so far as amplitude does not explain it.
+    size is the rise in roughness, of which what energy does not confirm counts half.
     """
-    size = math.expm1(max(trends["shift"].min(), 1e-6))
+    roughness, energy = trends["shift"]
+    size = math.expm1(max((roughness + min(roughness, energy)) / 2, 1e-6))
     return max(_KEEP / size**2, _FEWEST_KEPT)
 
 

@@ -72,9 +72,8 @@ def imply(sensors: Record, neighbors: Indices, weights: Floats, pooled: float, s
                 if other.trusted:
                     total += weights[i, k] * other.z
                     known += weights[i, k]
-            value, doubt = (
-                (total / known, min(sensors[i].usual_residual ** 2 / known, 1.0)) if known else (0.0, 1.0)
-            )
+            value = total / known if known else 0.0
+            doubt = min(sensors[i].usual_residual ** 2 / known, 1.0) if known else 1.0
         scratch[i, 0], scratch[i, 1] = value, doubt
     outlier = False
     for i in range(len(sensors)):

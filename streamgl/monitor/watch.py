@@ -33,7 +33,7 @@ def _run(
     results: Floats,
     scratch: Floats,
 ) -> tuple[int, bool]:
-    """`Watch.run`, with the readings given in `results[2]`. Gives the rows taken, and whether to look up."""
+    """`Watch.run`, with the readings given in `results[2]`. Gives the rows taken, and whether eventful."""
     network = networks[0]
     for row in range(results.shape[1]):
         readings = results[2, row]
@@ -93,10 +93,8 @@ class Watch:
         Gives three tables for the rows taken: the expected readings, the scores, and the readings less
         those that the graph should not learn.
         """
-        columns, values = (
-            self._locate(nodes),
-            values[: max(min(_READINGS_A_RUN // max(len(nodes), 1), _LONGEST_REFRESH), 1)],
-        )
+        columns = self._locate(nodes)
+        values = values[: min(_READINGS_A_RUN // (len(self.nodes) + 1) + 1, _LONGEST_REFRESH)]
         results, scratch = np.empty((3, len(values), len(self.nodes))), np.empty((len(self.nodes), 2))
         if columns is None:
             results[2] = values
@@ -116,9 +114,8 @@ class Watch:
             keep = min(changes.worth_keeping(self.trends), learner.memory)
             affected = tuple(self.nodes[i] for i in changes.most_affected(self.sensors))
             roughness, energy = np.exp(self.trends["shift"]).tolist()
-            news.append(
-                ("topology_change", affected, {"roughness": roughness, "energy": energy, "kept": round(keep)})
-            )
+            details = {"roughness": roughness, "energy": energy, "kept": round(keep)}
+            news.append(("topology_change", affected, details))
             changes.begin_anew(self.sensors, network, self.trends, keep)
             if keep < learner.memory:
                 learner.forget(keep)
@@ -128,10 +125,7 @@ class Watch:
 
     def refresh(self, learner: GraphLearner) -> None:
         """Take up the learner's nodes, scales and graph."""
-        nodes, (center, scale) = (
-            learner.nodes,
-            getattr(learner, "moments", None) or (learner.center, learner.scale),
-        )
+        nodes, center, scale = learner.nodes, learner.center, learner.scale
         if nodes is not self.nodes:
             # The learner retires a sensor that is held for long, but its alarm still stands.
             faulty = np.flatnonzero((self.sensors["faulty"] > 0) & (self.sensors["silent"] == 0))
@@ -177,19 +171,15 @@ class Watch:
             sensor, node = sensors[i], (self.nodes[i],)
             if sensor["news"] == alarms.FAULT:
                 yield "sensor_fault", node, self._fault_details(i)
+            elif sensor["news"] == alarms.SILENT:
+                yield "sensor_silent", node, {"samples": int(sensor["lasted"])}
             else:
-                silent = sensor["news"] == alarms.SILENT
-                yield (
-                    "sensor_silent" if silent else "sensor_recovered",
-                    node,
-                    {"samples": int(sensor["lasted"])},
-                )
+                yield "sensor_recovered", node, {"samples": int(sensor["lasted"])}
 
     def _fault_details(self, i: int) -> dict[str, Any]:
         z, sensor = self.sensors["z"], self.sensors[i]
-        around = self._neighbors[
-            i, np.argsort(-self._weights[i, : int(sensor["n_neighbors"])], kind="stable")
-        ]
+        weights = self._weights[i, : int(sensor["n_neighbors"])]
+        around = self._neighbors[i, np.argsort(-weights, kind="stable")]
         on_the_expected_side = (z[i] - z[around]) * (z[i] - sensor["implied"]) > 0
         return {
             "kind": alarms.kind_of(sensor),
@@ -228,10 +218,8 @@ class Watch:
         weights = np.zeros(neighbors.shape)
         moved = new[self._neighbors[old[staying]]]
         sensors[staying] = self._sensors[old[staying]]
-        neighbors[staying], weights[staying] = (
-            np.maximum(moved, 0),
-            self._weights[old[staying]] * (moved >= 0),
-        )
+        neighbors[staying] = np.maximum(moved, 0)
+        weights[staying] = self._weights[old[staying]] * (moved >= 0)  # a retired neighbour weighs nothing
         self.nodes, self._located = nodes, (nodes, None)
         self._sensors, self._neighbors, self._weights = sensors, neighbors, weights
         for i in np.flatnonzero(~staying):

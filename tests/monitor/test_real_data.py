@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from streamgl import Monitor
+from streamgl.simulations import damage, random_faults
+from streamgl.simulations.experiments.data import los_angeles, molene
+
+
+@pytest.mark.parametrize(
+    ("load", "runs", "count", "least"), [(molene, 8, 12, 0.9), (los_angeles, 1, 60, 0.8)]
+)
+def test_faults_of_one_standard_deviation_outscore_healthy_readings(public_data, load, runs, count, least):
+    table, areas = load(public_data).table, []
+    for seed in range(runs):
+        kinds, monitor = ("bias", "drift", "stuck", "noise"), Monitor()
+        faults = random_faults(range(table.shape[1]), len(table), count, kinds, after=100, seed=seed)
+        damaged, labels = damage(table, faults, seed=seed)
+        monitor.learn_many(damaged)
+        scores = np.nan_to_num(monitor.last_block.scores)
+        areas.append(roc_auc_score(labels[100:].ravel() > 0, scores[100:].ravel()))
+    assert np.mean(areas) > least
+
+
+@pytest.mark.parametrize("load", [molene, los_angeles])
+def test_untouched_data_raises_under_one_alarm_in_5000_readings_and_no_change(public_data, load):
+    table = load(public_data).table
+    kinds = [event.type for event in Monitor().learn_many(table)]
+    assert kinds.count("sensor_fault") < table.size / 5000
+    assert "topology_change" not in kinds
+
+
+def test_the_sticking_valve_of_the_chemical_plant_is_traced_to_the_reactor(public_data):
+    events = Monitor().learn_many(np.loadtxt(public_data / "tennessee_eastman/d14_te.dat"))
+    assert {event.nodes[0] + 1 for event in events} == {9, 21, 51}  # its temperature, and its cooling water
+    assert all(160 < event.n_samples < 185 for event in events)
