@@ -99,6 +99,7 @@ def main() -> None:
     worst = max(relative_error(found[key], graph) for key, graph in wanted.items())
     print(f"\n{len(found):,} graphs from each, at most {worst:.1e} apart")
     print(f"A network's checkpoint is {state_size / 1e3:.0f} kB")
+    assert worst <= 2e-3, "Spark's graphs are not those of the plain process"
 
 
 if __name__ == "__main__":

@@ -126,7 +126,8 @@ async function main() {
       lines("gained", gained, GAINED, 1.5 * width, 0.8),
       lines("own", own, INK, 1.6),
     ];
-    $("changes").textContent = `${count(edges.length)} edges · ${count(gained.length)} gained, ${count(lost.length)} lost since`;
+    const changes = `${count(gained.length)} gained, ${count(lost.length)} lost since`;
+    $("changes").textContent = `${count(edges.length)} edges · ${changes}`;
     return draw("network", [
       markers(rewired, ring(EVENTS.topology_change.color, dot + 7)),
       ...sensors,
@@ -178,7 +179,8 @@ async function main() {
       const events = data.events.filter((event) => event.type === type);
       return {
         name, x: events.map((event) => axis[event.frame]), y: events.map(() => name), yaxis: "y2", mode: "markers",
-        marker: { color, symbol, size: 9, line: { width: 1, color: "#fff" } }, customdata: events, showlegend: false,
+        marker: { color, symbol, size: 9, line: { width: 1, color: "#fff" } },
+        customdata: events, showlegend: false, cliponaxis: false,
         text: events.map((event) => event.nodes.slice(0, 4).map((node) => data.labels[node]).join(", ")),
         hovertemplate: `${name} at sample %{customdata.sample:,}<br>%{text}<extra></extra>`,
       };
@@ -196,11 +198,14 @@ async function main() {
       line: { color: INK, width: 1.5 }, hovertemplate: "%{y:.3~g}<extra></extra>",
     }));
     const split = 1 - 0.1 * kinds.length; // events above, then any measures, then the edges
-    const band = (...domain) => ({ domain, gridcolor: GRID, zeroline: false, fixedrange: true, nticks: 4, ticklabelstandoff: 6 });
-    return draw("timeline", [...marks, area("edges gained", gained, 1, GAINED), area("edges lost", lost, -1, LOST), ...curves], {
+    const band = (...domain) => ({
+      domain, gridcolor: GRID, zeroline: false, fixedrange: true, nticks: 4, ticklabelstandoff: 6,
+    });
+    const areas = [area("edges gained", gained, 1, GAINED), area("edges lost", lost, -1, LOST)];
+    return draw("timeline", [...marks, ...areas, ...curves], {
       margin: { l: 104, r: 184, t: 4, b: tickRoom, autoexpand: false },
       showlegend: true,
-      legend: { x: 1, xref: "container", xanchor: "right", y: 0.5, yanchor: "middle", font: { size: 10 }, bgcolor: "transparent" },
+      legend: { x: 1, xref: "container", xanchor: "right", y: 0.5, yanchor: "middle", font: { size: 10 } },
       hovermode: "closest",
       xaxis: { ...timeAxis, range: last ? [axis[0], axis[last]] : undefined },
       yaxis: { ...band(0, (curves.length ? 0.45 : 1) * split - 0.03), range: [-1.05 * settled, 1.05 * settled] },
@@ -247,10 +252,13 @@ async function main() {
     if (playing) advance(state.frame === last ? 0 : state.frame + 1);
   }
 
+  // A network that is slow to draw skips a few frames, to keep the pace.
   function advance(frame) {
-    show(frame);
+    const started = performance.now();
+    const step = () => Math.min(4, Math.max(1, Math.floor((performance.now() - started) / FRAME_MS)));
     if (frame === last) setPlaying(false);
-    else state.timer = setTimeout(() => advance(Math.min(last, state.frame + 1)), FRAME_MS);
+    else state.timer = setTimeout(() => advance(Math.min(last, state.frame + step())), FRAME_MS);
+    show(frame);
   }
 
   const total = Object.values(data.eventCounts).reduce((sum, next) => sum + next, 0);
