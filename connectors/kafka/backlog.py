@@ -77,6 +77,11 @@ class Backlog:
             return now > min(self._queues[partition][0].arrived for partition in queued) + self._wait
         return bool(self.awaited) and now > self._taken_until + self._wait
 
+    def take(self, limit: int) -> list[Record]:
+        """Up to `limit` records of any one ripe partition."""
+        ripe = self._ripe()
+        return self._take(ripe[0], limit) if ripe else []
+
     def take_slowest(self, limit: int, clock: Callable[[int], float]) -> list[Record]:
         """Up to `limit` records of one partition: among the ripe, that whose `clock` is furthest behind."""
         ripe = self._ripe()
@@ -84,11 +89,9 @@ class Backlog:
 
     def take_merged(self, limit: int, times_of: Callable[[list[Record]], Floats]) -> list[Record]:
         """Up to `limit` records in order of time, and in order of offset within each partition."""
-        if not self._ripe():
-            return []
         queued = self.queued
-        if len(queued) == 1:
-            return self._take(queued[0], limit)
+        if len(queued) == 1 or not self._ripe():
+            return self.take(limit)
         heads = []
         for partition in queued:
             chunk = self._queues[partition][0]

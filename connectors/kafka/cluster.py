@@ -57,7 +57,7 @@ class Cluster:
     """A cluster's address and client settings.
 
     Settings have kafka-python's or librdkafka's names. They come from `config_file`, then from the variables
-    `STREAMGL_KAFKA_<NAME>`, then from keywords; the last one wins. No value appears in a log or an error.
+    `STREAMGL_KAFKA_<NAME>`, then from keywords; the last one wins. No secret reaches a log or an error.
     """
 
     def __init__(
@@ -163,6 +163,8 @@ def _setting(name: str, value: Any, place: str) -> tuple[str, Any]:
         value = value.upper()
     if name in _CHOICES and value not in _CHOICES[name]:
         raise InputError(f"{place}: {name} must be one of {', '.join(_CHOICES[name])}")
+    if name.endswith("file") and not Path(value).is_file():
+        raise InputError(f"{place}: {name} names no file")
     if isinstance(_KNOWN[name], bool):
         if value.lower() not in ("true", "false"):
             raise InputError(f"{place}: {name} must be true or false")

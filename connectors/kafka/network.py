@@ -71,9 +71,9 @@ class Network:
     def times_of(self, records: list[Record]) -> Floats:
         """The time of each whole sample, or else of its record. A bad message has nothing to wait for."""
         blocks, rejects = self._decode(records, borrow_time=True)
-        times = np.zeros(len(records))
-        times[[reject.position for reject in rejects]] = -np.inf
-        times[times == 0] = np.concatenate([[], *(b.times for b in blocks if b.times is not None)])
+        usable = np.delete(np.arange(len(records)), [reject.position for reject in rejects])
+        times = np.full(len(records), -np.inf)
+        times[usable] = np.concatenate([[], *(block.times for block in blocks if block.times is not None)])
         return times
 
     def check_silence(self) -> None:
@@ -133,6 +133,4 @@ class Network:
         if aligner and (late := aligner.n_late - n_late):
             self._sink.count_skipped("late", late, f"{late} readings that came too late; see --lateness")
         if aligner and (absurd := aligner.n_absurd - n_absurd):
-            self._sink.count_skipped(
-                "absurd_time", absurd, f"{absurd} readings with a time far from the rest"
-            )
+            self._sink.count_skipped("absurd_time", absurd, f"{absurd} readings with an absurd time")

@@ -39,7 +39,7 @@ class Shard:
     def step(self, limit: int) -> int:
         """Process up to `limit` records, and return their number."""
         if self._config.by_key:
-            records = self.backlog.take_slowest(limit, clock=float)
+            records = self.backlog.take(limit)
             self._feed_by_key(records)
             return len(records)
         (network,) = self.networks.values()

@@ -72,6 +72,7 @@ class Worker:
         self._upkeep_due = self._checkpoint_due = -math.inf
 
     def run(self, is_stopping: Callable[[], bool]) -> None:
+        """Work until told to stop. After an exception nothing more is saved."""
         if not self._await_topic(is_stopping):
             return
         addresses = list(map(self._source.address, self._source.partitions))
@@ -92,7 +93,7 @@ class Worker:
                 with suppress(KafkaError):
                     self._consumer.commit(self._saved_offsets(), timeout_ms=_PATIENCE_SECONDS * 1000)
         finally:
-            self._let_go()  # closing the consumer revokes its partitions, which must not save after an error
+            self._let_go()  # closing the consumer revokes its partitions, which would save them
 
     def _await_topic(self, is_stopping: Callable[[], bool]) -> bool:
         self._source.refresh()
@@ -142,11 +143,9 @@ class Worker:
 
     def _fetch(self, timeout_ms: int) -> None:
         is_full = sum(shard.backlog.size for shard in self._shards) > _MAX_BACKLOG_BYTES
-        full = {partition for shard in self._shards for partition in shard.backlog.queued} if is_full else ()
-        for partition in self._shard_of:
-            (self._consumer.pause if partition in full else self._consumer.resume)(
-                self._source.address(partition)
-            )
+        full = {partition for shard in self._shards if is_full for partition in shard.backlog.queued}
+        self._consumer.pause(*map(self._source.address, full))
+        self._consumer.resume(*map(self._source.address, self._shard_of.keys() - full))
         try:
             fetched = self._consumer.poll(timeout_ms=timeout_ms, max_records=_MAX_RECORDS)
         except LogTruncationError as error:

@@ -85,6 +85,7 @@ def test_unusable_options_are_refused_before_connecting(options, complaint):
     [
         (SECRET, "line 2: expected name=value"),
         (f"{SECRET}=", "line 2: not a client setting"),
+        (f"ssl.key.location={SECRET}", "ssl_keyfile names no file"),
         ("acks=0", "line 2: not a client setting"),
         (f"request.timeout.ms={SECRET}", "whole number"),
         (f"security.protocol={SECRET}", "must be one of"),

@@ -77,26 +77,33 @@ def test_repeated_kills_change_nothing(rig, long):
     assert len({message["epoch"] for message in rig.messages()}) >= 5
 
 
-def test_a_broker_restart_changes_nothing(tmp_path):
+def test_a_broker_restart_changes_nothing_in_either_layout(tmp_path_factory):
     require_java()
     messages = samples(table(900))
-    with Broker(tmp_path) as broker, ExitStack() as cleanup:
-        rig = Rig(broker.address, tmp_path, cleanup)
-        expected = rig.file_run(messages, "--every", "50")
-        rig.send(with_bad_messages(messages[:450]))
-        worker = rig.spawn(*QUICK)
-        wait_until(lambda: any(rig.saved_samples().values()))
-        rig.send(with_bad_messages(messages[450:600]))
+    with Broker(tmp_path_factory.mktemp("broker")) as broker, ExitStack() as cleanup:
+        rigs = [Rig(broker.address, tmp_path_factory.mktemp("rig"), cleanup) for _ in range(2)]
+        expected = rigs[0].file_run(messages, "--every", "50")
+
+        def send(start, stop):
+            for rig in rigs:
+                rig.send(with_bad_messages(messages[start:stop]))
+
+        send(0, 450)
+        workers = [rigs[0].spawn(*QUICK), rigs[1].spawn(*QUICK, "--by-key")]
+        wait_until(lambda: all(any(rig.saved_samples().values()) for rig in rigs))
+        send(450, 600)
         broker.stop()
-        wait_until(lambda: "retrying" in worker.log.read_text())
+        wait_until(lambda: "retrying" in workers[0].log.read_text())
         broker.start()
-        rig.send(with_bad_messages(messages[600:]))
-        wait_until(lambda: rig.saved_samples() == {rig.input: 900})
-        assert_same_graphs(rig.graphs(), expected)
+        send(600, 900)
+        wait_until(lambda: all([*rig.saved_samples().values()] == [900] for rig in rigs))
+        for rig in rigs:
+            assert_same_graphs(rig.graphs(), expected)
 
         broker.stop()
-        worker.terminate()
-        assert worker.wait(PATIENCE) == 0
+        for worker in workers:
+            worker.terminate()
+        assert [worker.wait(PATIENCE) for worker in workers] == [0, 0]
 
 
 def test_workers_join_freeze_and_die_in_a_group(rig):
