@@ -62,7 +62,7 @@ def _attempt(shortlist: Shortlist, degree: float, tol: float, scale: float) -> _
     wanted = n_nodes * min(degree, n_nodes - 1) / 2
     miss = 0.0 if abs(n_edges - wanted) <= 0.5 else math.log(max(n_edges, 1) / max(wanted, 1))
     is_complete = 2 * n_edges == n_nodes * (n_nodes - 1)
-    return _Attempt(math.log(scale), miss, is_complete, optimum, shortlist.dual.copy())
+    return _Attempt(math.log(scale), miss, is_complete, optimum, np.maximum(shortlist.dual, 0.0))
 
 
 def _approach(shortlist: Shortlist, degree: float, tol: float, latest: _Attempt) -> _Attempt:
@@ -87,7 +87,7 @@ def _approach(shortlist: Shortlist, degree: float, tol: float, latest: _Attempt)
 
 def _guess(shortlist: Shortlist, degree: float) -> float:
     """A first alpha, after Kalofolias and Perraudin (2019), taking each node's distances to rise evenly."""
-    sources, targets, distances = shortlist.pairs
+    sources, targets, distances = shortlist.listing.pairs
     size = len(shortlist.dual)
     ends, distances = np.concatenate([sources, targets]), np.tile(distances, 2)
     nearest = np.full(size, np.inf)

@@ -50,10 +50,10 @@ class Engine:
         self.time = math.nan
         self._reviews = Reviews(settings.sparsity)
         self._tracker = Tracker(self.store)
-        self._tracked = 0  # the sample count that the tracker has reached, which a preview puts ahead
+        self._n_previewed = 0
         self._reviewed_at = self._read_at = -1
         self._is_read_often = False
-        self._optimum: Optimum | None = None  # for the samples so far, if known
+        self._optimum: Optimum | None = None  # left by a review that has just been held
 
     def admit(self, columns: Nodes, values: Floats) -> None:
         """Refuse now, with nothing changed, a table whose nodes would not fit."""
@@ -82,38 +82,36 @@ class Engine:
         return Block(self.roster.arrange(columns, values[:count]), times[:count])
 
     def learn(self, block: Block) -> None:
-        if (
-            self._is_read_often
-            and self._read_at == self.n_samples >= self._tracked
-            and not self._tracker.room
-        ):
-            self._start_tracking(self._reviews.due_at - self.n_samples - 1)
+        """Take in a block from `next_block`. A reader who keeps coming back has it queued on a shortlist."""
+        is_short = len(block.times) <= _FREQUENT_READS
+        if is_short and self._is_read_often and self._read_at == self.n_samples and not self._tracker.room:
+            self._start_tracking()
         retention = self.clock.advance(block.times)
         scores = self.standardizer.learn(block.values, retention)
-        if self._tracked == self.n_samples and len(scores) <= min(_FREQUENT_READS, self._tracker.room):
-            self._tracked += self._tracker.take(scores, retention)
-        self.store.append(scores, retention)
-        self.n_samples += len(scores)
-        self.time, self._optimum = float(block.times[-1]), None
-        if self._tracked != self.n_samples:
+        if not is_short or self._tracker.take(scores, retention) < len(scores):
             self._tracker.stop()
-        if self.n_samples == self._reviews.due_at:
-            self._review()
+        self._remember(scores, retention, block.times)
+
+    def learn_previewed(self, block: Block) -> None:
+        """Take in the leading samples of the last `preview`. This must be the next call after it."""
+        if len(block.times) < self._n_previewed:
+            self._tracker.stop()
+        if len(block.times):
+            retention = self.clock.advance(block.times)
+            self._remember(self.standardizer.learn(block.values, retention), retention, block.times)
 
     def preview(self, block: Block) -> Iterator[list[Graph]]:
         """The graphs after each of the block's first samples, in groups, without learning them.
 
         Stops short of a review, and where the shortlist ends; so it may give none.
         """
-        ahead = self._reviews.due_at - self.n_samples - 1
-        if not self._tracker.room or self._tracked != self.n_samples:
-            self._start_tracking(ahead)
-        self._tracker.catch_up()
-        block = block.head(min(ahead, self._tracker.room))
+        if not self._tracker.room:
+            self._start_tracking()
+        self._tracker.advance(skip=True)
+        block = block.head(min(self._tracker.room, self._reviews.due_at - self.n_samples - 1))
         retention = copy.copy(self.clock).advance(block.times)
-        self._tracked += self._tracker.take(
-            self.standardizer.copy().learn(block.values, retention), retention
-        )
+        scores = self.standardizer.copy().learn(block.values, retention) if len(retention) else block.values
+        self._n_previewed = self._tracker.take(scores, retention)
         times = [None if time != time else time for time in block.times.tolist()]
         done = 0
         for optimum, count in self._tracker.optima(self._reviews.problem):
@@ -123,12 +121,11 @@ class Engine:
             done += count
 
     def graph(self) -> Graph:
-        if self._optimum is None:
-            self._optimum = self._solve()
+        optimum, self._optimum = self._optimum or self._solve(), None
         self._is_read_often = self.n_samples - self._read_at <= _FREQUENT_READS
         self._read_at = self.n_samples
         time = None if math.isnan(self.time) else self.time
-        return self._optimum.warning_if_short().graphs(self.roster.nodes, self.n_samples, [time])[0]
+        return optimum.warning_if_short().graphs(self.roster.nodes, self.n_samples, [time])[0]
 
     def distances(self) -> Floats:
         size = len(self.roster.nodes)
@@ -181,6 +178,13 @@ class Engine:
         self._tracker.stop()
         self._tracker.dual = np.append(self._tracker.dual, np.zeros(len(nodes)))
 
+    def _remember(self, scores: Floats, retention: Floats, times: Floats) -> None:
+        self.store.append(scores, retention)
+        self.n_samples += len(scores)
+        self.time, self._optimum = float(times[-1]), None
+        if self.n_samples == self._reviews.due_at:
+            self._review()
+
     def _review(self) -> None:
         reviews, store = self._reviews, self.store
         self._tracker.stop()
@@ -201,23 +205,23 @@ class Engine:
 
     def _catch_up(self) -> Optimum | None:
         """Do any postponed calibration. Gives its optimum if that is the current one."""
-        optimum = self._reviews.catch_up()
-        if optimum is not None:
-            self._tracker.dual = self._reviews.dual
-        return optimum if self._reviewed_at == self.n_samples else None
+        calibration = self._reviews.catch_up()
+        if calibration is None:
+            return None
+        self._tracker.dual = np.pad(calibration.dual, (0, len(self.roster.nodes) - len(calibration.dual)))
+        return calibration.optimum if self._reviewed_at == self.n_samples else None
 
     def _solve(self) -> Optimum:
         if optimum := self._catch_up():
             return optimum
         problem = self._reviews.problem
-        if self._tracked == self.n_samples and (optimum := self._tracker.latest(problem)):
-            return optimum
-        return self._tracker.solve_once(problem, self._reviews.judging)
+        return self._tracker.latest(problem) or self._tracker.solve_once(problem, self._reviews.judging)
 
-    def _start_tracking(self, n_samples: int) -> None:
+    def _start_tracking(self) -> None:
+        """List pairs for the samples before the next review, which may change the problem."""
         self._catch_up()
         self._tracker.stop()
-        self._tracked = self.n_samples
-        if n_samples > 1 and self._reviewed_at >= 0:
+        ahead = self._reviews.due_at - self.n_samples - 1
+        if ahead > 1 and self._reviewed_at >= 0:
             asleep = self.standardizer.idle_for(_ASLEEP_AFTER)
-            self._tracker.start(self._reviews.problem, self._reviews.judging, asleep, n_samples)
+            self._tracker.start(self._reviews.problem, self._reviews.judging, asleep, ahead)

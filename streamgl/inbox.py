@@ -1,14 +1,13 @@
-"""Samples that came one at a time, waiting to be learned as a block."""
+"""Samples that came a few at a time, waiting to be learned as a block."""
 
 import math
-import struct
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
 from streamgl.arrays import Floats
-from streamgl.tables import Nodes, as_row
+from streamgl.tables import Nodes, pack_readings
 
 _READINGS = 1 << 16
 _MOST_ROWS = 128
@@ -21,38 +20,37 @@ class Inbox:
         self.columns = columns
         self.count = 0
         self._blank: dict[Hashable, Any] = dict.fromkeys(columns, math.nan)
-        self._row = struct.Struct(f"{len(columns)}d")
         self.capacity = min(max(_READINGS // max(len(columns), 1), 1), _MOST_ROWS)
-        self._bytes = bytearray(self.capacity * self._row.size)
+        self._bytes = bytearray(self.capacity * len(columns) * 8)
         self._times = [math.nan] * self.capacity
 
     def put(self, x: Mapping[Any, Any], time: float) -> bool:
         """Add a sample, unless it names a node that is not a column."""
         try:
             readings = {**self._blank, **x}
-        except TypeError:
-            readings = {**self._blank, **dict(zip(*as_row(x), strict=True))}
+        except TypeError:  # not a mapping, which `as_row` explains
+            return False
         if len(readings) != len(self._blank):
             return False
-        start = self.count * self._row.size
-        try:
-            self._row.pack_into(self._bytes, start, *readings.values())
-        except struct.error:
-            self._put_irregular(readings, start)
+        pack_readings(readings, self._bytes, self.count * len(readings) * 8)
         self._times[self.count] = time
         self.count += 1
         return True
 
-    def empty(self) -> tuple[Floats, Floats]:
-        """The waiting readings and their times, valid until the next `put`."""
-        count, self.count = self.count, 0
-        values = np.frombuffer(self._bytes, count=count * len(self.columns)).reshape(count, len(self.columns))
-        return values, np.array(self._times[:count])
+    def put_rows(self, columns: Nodes, values: Floats, times: Floats) -> bool:
+        """Add rows, if they have exactly these columns and leave room."""
+        stop = self.count + len(values)
+        if stop >= self.capacity or (columns is not self.columns and columns != self.columns):
+            return False
+        self._rows()[self.count : stop] = values
+        self._times[self.count : stop] = times.tolist()
+        self.count = stop
+        return True
 
-    def _put_irregular(self, readings: dict[Hashable, Any], start: int) -> None:
-        try:  # None is the usual reason, and `as_row` is slow
-            self._row.pack_into(
-                self._bytes, start, *[math.nan if v is None else v for v in readings.values()]
-            )
-        except struct.error:
-            self._row.pack_into(self._bytes, start, *as_row(readings)[1].tolist())
+    def empty(self) -> tuple[Floats, Floats]:
+        """The waiting readings and their times, valid until the next are put."""
+        count, self.count = self.count, 0
+        return self._rows()[:count], np.array(self._times[:count])
+
+    def _rows(self) -> Floats:
+        return np.frombuffer(self._bytes).reshape(self.capacity, len(self.columns))

@@ -1,5 +1,6 @@
 """How kernels are compiled: cached on disk, free of the GIL, and with IEEE division."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -7,29 +8,34 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_EXACT = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Reordering sums lets loops vectorise. The flags that assume away NaN and infinity stay off.
-_VECTOR = {**_OPTIONS, "fastmath": {"reassoc", "contract", "nsz"}}
+_VECTOR = {**_EXACT, "fastmath": {"reassoc", "contract", "nsz"}}
+_BARE = {**_VECTOR, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, with arithmetic done exactly as written."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _cached(function, _EXACT)
 
 
 def vector_kernel(function: Function) -> Function:
     """As `kernel`, but sums may be reordered."""
-    return cast(Function, numba.njit(**_VECTOR)(function))
+    return _cached(function, _VECTOR)
 
 
 def bare_kernel(function: Function) -> Function:
     """A `vector_kernel` that allocates nothing, and so skips reference counting."""
-    return cast(Function, numba.njit(_nrt=False, **_VECTOR)(function))
+    return _cached(function, _BARE)
 
 
 def inlined(function: Function) -> Function:
     """A piece of a `bare_kernel`, which Python cannot call."""
-    options = {**_VECTOR, "cache": False}
-    return cast(
-        Function, numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, **options)(function)
-    )
+    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_BARE))
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    compiled = numba.njit(function, **options)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled.enable_caching()
+    return cast(Function, compiled)

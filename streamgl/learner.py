@@ -98,7 +98,8 @@ class GraphLearner(base.Transformer):
                 self._settled()
         else:
             columns, readings = as_row(x)
-            self.learn_many(readings[None], [time], columns)
+            self._settled().admit(columns, readings[None])
+            self._learn(columns, readings[None], np.array([time]))
             self._inbox = Inbox(tuple(dict.fromkeys(self._engine.roster.nodes + columns)))
 
     def learn_many(self, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> None:
@@ -106,7 +107,14 @@ class GraphLearner(base.Transformer):
 
         `t` gives each row's time, or names a dataframe's column of them. `nodes` names an array's columns.
         """
-        self._learn(*self._admitted(table, t, nodes))
+        columns, values, times = self._checked(table, t, nodes)
+        if self._tracked is None and self._inbox.put_rows(columns, values, times):
+            self._graph = None
+            return
+        self._settled().admit(columns, values)
+        self._learn(columns, values, times)
+        if len(values) < self._inbox.capacity and self._inbox.columns is not self._engine.roster.nodes:
+            self._inbox = Inbox(self._engine.roster.nodes)
 
     def track(
         self, table: Any, t: Any = None, every: int = 1, nodes: Iterable[Hashable] | None = None
@@ -116,7 +124,8 @@ class GraphLearner(base.Transformer):
         Inside the loop the learner is in the state of the graph just yielded, so `break` and `save` are safe.
         """
         every = whole("every", every, least=1)
-        rows = self._admitted(table, t, nodes)
+        rows = self._checked(table, t, nodes)
+        self._settled().admit(*rows[:2])
         if every == 1:
             return self._track_each(*rows)
         if every <= LANES // 2:  # solving all lanes costs no more than solving one
@@ -216,7 +225,7 @@ class GraphLearner(base.Transformer):
         GraphLearner.__init__(self, **state["parameters"])
         self._engine.restore(state)
 
-    def _admitted(self, table: Any, t: Any, nodes: Iterable[Hashable] | None) -> tuple[Nodes, Floats, Floats]:
+    def _checked(self, table: Any, t: Any, nodes: Iterable[Hashable] | None) -> tuple[Nodes, Floats, Floats]:
         columns, values, times = as_table(table, t, nodes)
         times = np.full(len(values), np.nan) if times is None else times
         if self._needs_time and np.isnan(times).any():
@@ -224,8 +233,6 @@ class GraphLearner(base.Transformer):
             raise InputError(
                 f"half_life is a duration, so every sample needs its time, t; row {row} has none"
             )
-        if len(values):
-            self._settled().admit(columns, values)
         return columns, values, times
 
     def _learn(self, columns: Nodes, values: Floats, times: Floats) -> None:
@@ -240,8 +247,7 @@ class GraphLearner(base.Transformer):
         """The engine, once it has every sample that was waiting."""
         if self._tracked is not None:
             block, self._tracked, self._n_shown = self._tracked.head(self._n_shown), None, 0
-            if len(block.times):
-                self._engine.learn(block)
+            self._engine.learn_previewed(block)
         if self._inbox.count:
             nodes = self._engine.roster.nodes
             self._learn(self._inbox.columns, *self._inbox.empty())
@@ -268,7 +274,7 @@ class GraphLearner(base.Transformer):
         """Graphs solved ahead of the learner, until they run out or the loop's body touches the learner."""
         self._tracked = block
         for group in self._engine.preview(block):
-            for self._graph in group:  # noqa: B020
+            for self._graph in group:
                 self._n_shown += 1
                 yield self._graph
                 if self._tracked is not block:

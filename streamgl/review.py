@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streamgl.arrays import Floats
 from streamgl.calibration import Calibration, calibrate
 from streamgl.checkpoint import State
 from streamgl.distances.source import Judging, PairSums
@@ -18,6 +19,7 @@ from streamgl.solver.problem import Optimum, Problem
 WARM_UP = 12
 _LEAST_OVERLAP = 10.0
 _SHORT_INTERVAL = 16
+_STEADY_FROM = 500  # nodes, whose mean degree is steady enough for sparser reviews while the memory fills
 _WANDER = 0.025  # how far the degree may be expected to move between reviews
 
 
@@ -44,9 +46,8 @@ class Reviews:
         return self._problem
 
     def add_nodes(self, count: int, n_samples: int) -> None:
-        self.judging = self.judging._replace(
-            excluded=np.append(self.judging.excluded, np.zeros(count, np.bool_))
-        )
+        in_warm_up = np.full(count, self.judging.least_overlap == math.inf)
+        self.judging = self.judging._replace(excluded=np.append(self.judging.excluded, in_warm_up))
         self.dual = np.append(self.dual, np.zeros(count))
         self._n_joined += count
         if self._n_joined > len(self.dual) / 20:
@@ -61,7 +62,8 @@ class Reviews:
         """Calibrate, and review again before the degree is likely to stray. Gives the optimum if it solved."""
         self._postponed, optimum, interval = None, None, 2.0 * self._interval
         if self._degree:
-            calibration = self._calibrate(source())
+            calibration = self._calibrate(source(), self.dual)
+            self.dual = calibration.dual
             change, self._miss, optimum = (
                 calibration.first_miss - self._miss,
                 calibration.miss,
@@ -71,24 +73,22 @@ class Reviews:
             n_edges = np.count_nonzero(self.dual) * self._degree / 2
             # With few edges, a change of one or two is a large share and cannot be helped.
             steady_for = max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0
-            interval = min(interval, max(steady_for, _SHORT_INTERVAL))
-        self._schedule(n_samples, min(interval, span / 4))
+            interval = min(interval, max(steady_for, min(span / 16, _SHORT_INTERVAL)))
+        is_filling = n_samples < 1.5 * span and len(self.dual) >= _STEADY_FROM
+        self._schedule(n_samples, min(interval, span / (2 if is_filling else 4)))
         return optimum
 
     def postpone(self, source: Callable[[], PairSums], n_samples: int, memory: float) -> None:
         """Calibrate only if a graph is read before the next review: afresh, so that skipping changes nothing."""
-        self._postponed = source if self._degree else None
+        self._postponed, self.dual = source if self._degree else None, np.zeros(len(self.dual))
         self._schedule(n_samples, memory / (4 if n_samples <= memory else 2))
 
-    def catch_up(self) -> Optimum | None:
-        """Do a postponed calibration. Gives the optimum as of its review, if there was one to do."""
+    def catch_up(self) -> Calibration | None:
+        """Do a postponed calibration, if there is one. It is of the nodes and samples as of its review."""
         if self._postponed is None:
             return None
-        source, size = self._postponed(), len(self.dual)
-        self.dual = np.zeros(len(source.excluded))
-        optimum = self._calibrate(source).optimum
-        self.dual, self._postponed = np.append(self.dual, np.zeros(size - len(self.dual))), None
-        return optimum
+        source, self._postponed = self._postponed(), None
+        return self._calibrate(source, np.zeros(len(source.excluded)))
 
     def to_state(self) -> State:
         alpha, beta, _ = self.problem
@@ -112,10 +112,10 @@ class Reviews:
         self._miss, self._wander = state["miss"], state["wander"]
         self.due_at, self._interval, self._n_joined = state["due_at"], state["interval"], state["n_joined"]
 
-    def _calibrate(self, source: PairSums) -> Calibration:
+    def _calibrate(self, source: PairSums, dual: Floats) -> Calibration:
         assert self._degree is not None
-        calibration = calibrate(source, self._degree, self._problem.tol, self._problem.alpha, self.dual)
-        self._problem, self.dual = calibration.optimum.problem, np.maximum(calibration.dual, 0.0)
+        calibration = calibrate(source, self._degree, self._problem.tol, self._problem.alpha, dual)
+        self._problem = calibration.optimum.problem
         return calibration
 
     def _schedule(self, n_samples: int, longest: float) -> None:

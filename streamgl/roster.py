@@ -43,8 +43,8 @@ class Roster:
     def first_readings(self, columns: Nodes, values: Floats) -> tuple[Ints, Ints]:
         """The columns that are not nodes yet but have a reading, and the row of each one's first."""
         self.places(columns)
-        if not len(self._strangers):
-            return self._strangers, self._strangers
+        if not len(self._strangers) or not len(values):
+            return self._strangers[:0], self._strangers[:0]
         reported = np.abs(values[:, self._strangers]) < LARGEST_READING
         ever = reported.any(axis=0)
         return self._strangers[ever], reported.argmax(axis=0)[ever]

@@ -230,6 +230,16 @@ def store_tile(builder: Any, kind: Any, array: _Memory, start: Any, stride: Any,
         array.write(_shuffle(builder, tile, range(row * LANES, (row + 1) * LANES)), (start, 1), (stride, row))
 
 
+@_primitive(lambda *_: types.none)
+def prefetch_tile(builder: Any, kind: Any, array: _Memory, start: Any, stride: Any) -> None:
+    """`prefetch_tile(array, start, stride)`: start bringing what `load_tile` would read into the cache."""
+    for row in range(TILE_ROWS):
+        address = array.pointer(1, (start, 1), (stride, row))
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(2), _INDEX(1)])
+
+
 @_primitive(_widest)
 def where(builder: Any, kind: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """`where(mask, chosen, otherwise)`, lane by lane."""

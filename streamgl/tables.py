@@ -1,6 +1,7 @@
 """The door: dicts, arrays and dataframes become float arrays here, or are refused with the cause and place."""
 
 import math
+import struct
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -26,10 +27,22 @@ def as_row(x: Mapping[Any, Any]) -> tuple[Nodes, Floats]:
     """The names and the readings of one sample."""
     if not hasattr(x, "items"):
         raise InputError(f"a sample must be a dict from node to reading, not {type(x).__name__}")
-    readings = dict(x)
-    return tuple(readings), np.array(
-        [_as_reading(value, node) for node, value in readings.items()], np.float64
-    )
+    readings = x if type(x) is dict else dict(x)
+    row = np.empty(len(readings))
+    pack_readings(readings, row, 0)
+    return tuple(readings), row
+
+
+def pack_readings(readings: dict[Any, Any], into: Any, offset: int) -> None:
+    """Write a dict's values into a buffer as float64. Each slower way is tried only if the faster refuses."""
+    layout = f"{len(readings)}d"
+    try:
+        struct.pack_into(layout, into, offset, *readings.values())
+    except struct.error:
+        try:
+            struct.pack_into(layout, into, offset, *[math.nan if v is None else v for v in readings.values()])
+        except struct.error:
+            struct.pack_into(layout, into, offset, *map(_as_reading, readings.values(), readings))
 
 
 def as_table(table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> Table:

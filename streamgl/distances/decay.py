@@ -10,11 +10,12 @@ from streamgl.checkpoint import State
 from streamgl.distances.log import SampleLog
 from streamgl.distances.outlook import Outlook
 from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.store import Costs, Store
 from streamgl.distances.stored import StoredSums, Triangle
 from streamgl.distances.tiles import PANEL, Panels, accumulate, by_node, pack_panels, whole_panels
 from streamgl.jit import bare_kernel, inlined
 from streamgl.limits import require_memory
-from streamgl.simd import LANES, aligned_empty, load_tile, store_tile, tile_of, where
+from streamgl.simd import LANES, aligned_empty, load_tile, prefetch_tile, store_tile, tile_of, where
 
 _LONGEST_BLOCK = 256
 _COLUMNS_IN_CACHE = 512
@@ -22,30 +23,33 @@ _NEGLIGIBLE = 1e-280  # flushed to zero, since arithmetic on denormal numbers is
 _MEMORIES_OF_SILENCE = 4
 
 
-class DecayStore:
+class DecayStore(Store):
     """Sums and overlaps for all pairs, in two lower triangles whose rows are padded to whole panels.
 
     A new node appends a row, so growth moves nothing but at the occasional reallocation.
     """
 
     def __init__(self) -> None:
-        self.memory = 0.0
+        self._memory = 0.0
         self._n_nodes = 0
         self._triangles = np.empty((2, 0))
         self._pending = SampleLog(np.empty((0, 0)))
         self._retention: list[Floats] = []
 
     @property
+    def memory(self) -> float:
+        return self._memory
+
+    @property
     def span(self) -> float:
-        """Roughly how many samples it takes for the distances to change for good."""
         return self.memory
 
     @property
     def longest_silence(self) -> float:
         return _MEMORIES_OF_SILENCE * self.memory
 
-    def search_cost(self, n_nodes: int) -> float:
-        return n_nodes**2 / 2
+    def costs(self, n_nodes: int) -> Costs:
+        return Costs(search=n_nodes**2 / 2, measure=5, update=1.2)
 
     def check_room(self, n_nodes: int) -> None:
         if _size(n_nodes) > self._triangles.shape[1]:
@@ -55,6 +59,7 @@ class DecayStore:
     def add_nodes(self, count: int) -> None:
         old, new = self._n_nodes, self._n_nodes + count
         if _size(new) > self._triangles.shape[1]:
+            self.check_room(new)
             roomier = aligned_empty(2, _size(new + old // 4))
             roomier[:, : _size(old)] = self._triangles[:, : _size(old)]
             self._triangles = roomier
@@ -70,7 +75,7 @@ class DecayStore:
     def append(self, samples: Floats, retention: Floats) -> None:
         self._pending.append(samples)
         self._retention.append(retention)
-        self.memory = _total_weight(self.memory, retention)
+        self._memory = _total_weight(self.memory, retention)
         if len(self._pending) >= _LONGEST_BLOCK:
             self._fold()
 
@@ -78,10 +83,9 @@ class DecayStore:
         if keep < self.memory:
             self._fold()
             self._triangles[:, : _size(self._n_nodes)] *= keep / self.memory
-            self.memory = keep
+            self._memory = keep
 
     def now(self, judging: Judging, allowance: Floats | None = None) -> PairSums:
-        """A view of the triangles, good until `_LONGEST_BLOCK` more samples arrive or it is asked for again."""
         self._fold()
         starts = _row_starts(np.arange(self._n_nodes))
         return StoredSums(Triangle(self._triangles[0], self._triangles[1], starts, False), judging, allowance)
@@ -100,7 +104,7 @@ class DecayStore:
     def restore(self, state: State) -> None:
         self.add_nodes(state["n_nodes"])
         self._triangles[:] = state["triangles"]
-        self.memory = state["memory"]
+        self._memory = state["memory"]
 
     def _fold(self) -> None:
         if not self._retention:
@@ -145,8 +149,10 @@ def _fold_rows(panels: Panels, sums: Floats, overlaps: Floats, kept: float, top:
         for i in range(max(top, first), bottom, PANEL):
             stride = i + PANEL
             for j in range(first, min(first + _COLUMNS_IN_CACHE, stride), LANES):
-                added = accumulate(panels, i, j, 0, len(panels.weights), zeros, zeros)
                 start = _row_start(i) + j
+                prefetch_tile(sums, start, stride)
+                prefetch_tile(overlaps, start, stride)
+                added = accumulate(panels, i, j, 0, len(panels.weights), zeros, zeros)
                 for triangle, tile in ((sums, added[0]), (overlaps, added[1])):
                     tile += load_tile(triangle, start, stride) * kept
                     store_tile(triangle, start, stride, where(tile > _NEGLIGIBLE, tile, 0.0))

@@ -35,9 +35,6 @@ class Outlook:
             self._leaving = np.full((size, horizon + 2 * LANES), np.nan)
             self._leaving[:, horizon - len(leaving) : horizon] = leaving.T
         self._start = self._stop = 0  # the samples that the lanes stand for
-        self._pairs = np.empty(0, np.uint32), np.empty(0, np.uint32)
-        self._carried = np.empty(0), np.empty(0)
-        self._distances = np.empty((0, LANES))
 
     def take(self, samples: Floats, retention: Floats) -> int:
         """Queue as many of the samples as the search holds for, and say how many."""
@@ -51,36 +48,41 @@ class Outlook:
         self.n_taken += count
         return count
 
-    def advance(self, limit: int = LANES) -> int:
-        """Move the distances on, in place, by up to `limit` queued samples, and say how many.
+    def advance(
+        self, sources: Indices, targets: Indices, measures: tuple[Floats, ...], skip: bool = False
+    ) -> int:
+        """Move what `measure` gave on, in place, by up to `LANES` queued samples, and say how many.
 
-        Lanes that are left over repeat the last sample.
+        With `skip`, move it to the last queued sample alone. Lanes that are left over repeat the last.
         """
-        count = min(limit, self.n_taken - self._stop)
-        if count:
-            self._start, self._stop = self._stop, self._stop + count
-            self._add(self._start, self._stop)
-        return count
+        start = max(self._stop, self.n_taken - 1) if skip else self._stop
+        stop = min(start + LANES, self.n_taken)
+        if stop > start:
+            self._add(sources, targets, measures, self._stop, start, stop)
+            self._start, self._stop = start, stop
+        return stop - start
 
-    def catch_up(self) -> None:
-        """Move the distances on to the last queued sample, which then fills every lane."""
-        while self._stop < self.n_taken - 1:
-            self.advance(min(LANES, self.n_taken - 1 - self._stop))
-        self.advance()
-
-    def distances(self, sources: Indices, targets: Indices) -> Floats:
-        """The distances of these pairs, as an array that `advance` keeps current. Unset until it has moved."""
-        self._pairs, self._carried = (sources, targets), self._base.sums(sources, targets)
-        self._distances = aligned_empty(len(sources), LANES)
-        for start in range(0, self._start, LANES):
-            self._add(start, min(start + LANES, self._start))
+    def measure(self, sources: Indices, targets: Indices) -> tuple[Floats, ...]:
+        """Distances, which are unset before the first `advance`; and the sums and overlaps carried so far."""
+        measures = aligned_empty(len(sources), LANES), *self._base.sums(sources, targets)
         if self._stop:
-            self._add(self._start, self._stop)
-        return self._distances
+            self._add(sources, targets, measures, 0, self._start, self._stop)
+        return measures
 
-    def _add(self, start: int, stop: int) -> None:
-        samples = self._arrived, self._leaving, self._weights, start, stop - start
-        _add_samples(*self._pairs, *self._carried, *samples, self._base.least_overlap, self._distances)
+    def _add(
+        self,
+        sources: Indices,
+        targets: Indices,
+        measures: tuple[Floats, ...],
+        since: int,
+        start: int,
+        stop: int,
+    ) -> None:
+        """Carry the sums over samples `since:stop`, leaving the distances of `start:stop` in the lanes."""
+        samples = self._arrived, self._leaving, self._weights, self._base.least_overlap
+        for first in range(since, start, LANES):
+            _add_samples(sources, targets, *measures, *samples, first, min(LANES, start - first))
+        _add_samples(sources, targets, *measures, *samples, start, stop - start)
 
 
 @bare_kernel
@@ -115,15 +117,15 @@ def _squares(samples: Floats, source: int, target: int, start: int) -> tuple[Flo
 def _add_samples(
     sources: Indices,
     targets: Indices,
+    distances: Floats,
     sums: Floats,
     overlaps: Floats,
     arrived: Floats,
     leaving: Floats,
     weights: Floats,
+    least_overlap: float,
     start: int,
     count: int,
-    least_overlap: float,
-    distances: Floats,
 ) -> None:
     in_use = load_run(_LANE_NUMBERS, 0) < float(count)
     weight = where(in_use, load_run(weights, start), 0.0)

@@ -56,7 +56,9 @@ class SampledSums(PairSums):
 def _search_block(panels: Panels, search: Search, top: int, bottom: int, left: int, right: int) -> None:
     base, bar, allowance = search.base, search.bar, search.allowance
     n_samples = len(panels.weights)
-    for first in range(left, right, _COLUMNS_IN_CACHE):
+    # Outward from the diagonal: nodes are often numbered near to near, and then the heaps settle early.
+    for block in range((right - left - 1) // _COLUMNS_IN_CACHE, -1, -1):
+        first = left + block * _COLUMNS_IN_CACHE
         for i in range(max(top, first), bottom, PANEL):
             for j in range(first, min(first + _COLUMNS_IN_CACHE, right, i + PANEL), LANES):
                 reach = reach_of(

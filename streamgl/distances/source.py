@@ -16,8 +16,8 @@ class Source(Protocol):
     def search(self, base: Floats, bar: Floats, quota: Ints) -> Ints:
         """Run a `Search`, lowering `bar` in place, and give the `found_pairs`."""
 
-    def distances(self, sources: Indices, targets: Indices) -> Floats:
-        """The distances of the given pairs; inf where one cannot be judged."""
+    def measure(self, sources: Indices, targets: Indices) -> tuple[Floats, ...]:
+        """The pairs' distances, inf where one cannot be judged; then whatever else is to be kept for each."""
 
 
 class Judging(NamedTuple):
@@ -46,9 +46,10 @@ class PairSums(ABC):
     def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:
         """The sums and the overlaps of the given pairs, where source < target."""
 
-    def distances(self, sources: Indices, targets: Indices) -> Floats:
+    def measure(self, sources: Indices, targets: Indices) -> tuple[Floats, ...]:
         sums, overlaps = self.sums(sources, targets)
-        return np.divide(sums, overlaps, out=np.full_like(sums, np.inf), where=overlaps >= self.least_overlap)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return (np.where(overlaps >= self.least_overlap, sums / overlaps, np.inf),)
 
     def all_distances(self) -> Floats:
         """Every pair's distance, in `pdist` order."""
@@ -58,6 +59,6 @@ class PairSums(ABC):
         for node in np.flatnonzero(~self.excluded).tolist():
             later = nodes[node + 1 :]
             start = node * (2 * size - node - 1) // 2
-            row = self.distances(np.full_like(later, node), later)
+            (row,) = self.measure(np.full_like(later, node), later)
             np.copyto(distances[start : start + len(later)], row, where=~self.excluded[node + 1 :])
         return distances

@@ -54,28 +54,39 @@ class StoredSums(PairSums):
 def _search_block(
     triangle: Triangle, search: Search, keepers: Ints, top: int, bottom: int, left: int, right: int
 ) -> None:
-    base, bar, allowance = search.base, search.bar, search.allowance
-    few_keepers = len(keepers) * LANES < len(base)
-    for i in range(top, bottom):
+    few_keepers = len(keepers) * LANES < len(search.bar)
+    for row in range(top, bottom):
+        i = top + bottom - 1 - row if triangle.upper else row  # nodes are often numbered near to near
         first, stop = (max(left, i + 1), right) if triangle.upper else (left, min(right, i))
-        if few_keepers and bar[i] == -np.inf:
+        if few_keepers and search.bar[i] == -np.inf:
             for j in keepers:
                 if first <= j < stop:
                     _consider(triangle, search, i, j)
             continue
-        start, base_i, allowance_i = triangle.starts[i], base[i], allowance[i]
-        for j in range(first, stop, LANES):
-            if j + LANES > stop:
-                hits = (1 << (stop - j)) - 1
-            else:
-                reach = reach_of(base_i, load_run(base, j), bar[np.uint64(i)], load_run(bar, j))
-                if len(triangle.overlaps):
-                    overlap = load_run(triangle.overlaps, start + j)
-                    reach = reach * greatest_overlap(overlap, allowance_i, load_run(allowance, j))
-                hits = bits(load_run(triangle.sums, start + j) < reach)
+        j = first
+        while j < stop:
+            j, hits = _next_hits(triangle, search, i, j, stop)
             while hits:
                 _consider(triangle, search, i, j + lowest_bit(hits))
                 hits &= hits - 1
+            j += LANES
+
+
+@inlined
+def _next_hits(triangle: Triangle, search: Search, i: int, j: int, stop: int) -> tuple[int, int]:
+    """The next run of row i that may hold a pair within reach, and a bit for each such pair."""
+    base, bar, allowance = search.base, search.bar, search.allowance
+    start, base_i, bar_i, allowance_i = triangle.starts[i], base[i], bar[i], allowance[i]
+    while j + LANES <= stop:
+        reach = reach_of(base_i, load_run(base, j), bar_i, load_run(bar, j))
+        if len(triangle.overlaps):
+            overlap = load_run(triangle.overlaps, start + j)
+            reach = reach * greatest_overlap(overlap, allowance_i, load_run(allowance, j))
+        hits = bits(load_run(triangle.sums, start + j) < reach)
+        if hits:
+            return j, hits
+        j += LANES
+    return j, (1 << (stop - j)) - 1
 
 
 @inlined

@@ -11,9 +11,10 @@ from streamgl.distances.log import SampleLog
 from streamgl.distances.outlook import Outlook
 from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.store import Costs, Store
 
 
-class WindowStore:
+class WindowStore(Store):
     """The last `length` samples, weighing 1 each."""
 
     def __init__(self, length: int) -> None:
@@ -26,15 +27,15 @@ class WindowStore:
 
     @property
     def span(self) -> float:
-        """Roughly how many samples it takes for the distances to change for good."""
         return min(len(self._log), self._length / 2)
 
     @property
     def longest_silence(self) -> float:
         return float(self._length)
 
-    def search_cost(self, n_nodes: int) -> float:
-        return n_nodes * len(self._log) * (2 + n_nodes / 100)
+    def costs(self, n_nodes: int) -> Costs:
+        pairs = n_nodes**2 / 2
+        return Costs(search=len(self._log) * (pairs / 50 + n_nodes), measure=len(self._log) / 3, update=2.5)
 
     def check_room(self, n_nodes: int) -> None:
         """Nothing here is quadratic, so there is nothing to refuse."""

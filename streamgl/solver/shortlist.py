@@ -12,7 +12,9 @@ import numpy as np
 from streamgl.arrays import Floats, Ints
 from streamgl.distances.source import Source
 from streamgl.jit import bare_kernel
+from streamgl.simd import aligned_empty
 from streamgl.solver.interior import solve_interior
+from streamgl.solver.listing import Listing
 from streamgl.solver.problem import Optimum, Pairs, Problem
 from streamgl.solver.working_set import Observer, WorkingSet
 
@@ -43,15 +45,11 @@ class Shortlist:
         room: float = math.inf,
     ) -> None:
         self._source, self._quota, self._drift, self._room = source, quota, drift, room
+        self.listing = Listing(source)
         self._caps = np.where(source.excluded, np.inf, -np.inf)
-        self._keys = np.empty(0, np.int64)
-        self._passed = np.empty(len(dual))
-        self.n_searches = 0
-        self._search(dual, np.where(source.excluded, np.nan, dual), problem)
-
-    @property
-    def pairs(self) -> Pairs:
-        return self._working.pairs
+        self._passed = np.where(source.excluded, np.nan, dual)
+        self.n_searches = self.n_searched = 0
+        self._search(dual, problem)
 
     @property
     def dual(self) -> Floats:
@@ -70,56 +68,33 @@ class Shortlist:
                 done += optimum.iterations
                 if not _find_passed(self.dual.reshape(-1), self._caps, self._passed):
                     break
-                self._search(self.dual, self._passed, problem)
+                self._search(self.dual, problem)
         return Optimum(problem, optimum.weights, optimum.bounds, done)
 
-    def _search(self, dual: Floats, passed: Floats, problem: Problem) -> None:
-        """List the pairs of the nodes whose `passed` is not NaN, for a dual of that value and a margin."""
-        caps, size = self._caps, len(passed)
-        rows = np.flatnonzero(passed == passed)
-        value = passed[rows]
-        base = np.where(caps < np.inf, caps, np.nan)  # all pairs of an uncapped node are listed already
-        base[rows] = value + self._margin(value, problem)
-        bar = np.full(size, -np.inf)
-        bar[rows] = np.where(value > 0, 0.0, np.inf)
-        quota = np.zeros(size, np.int64)
-        quota[rows] = self._quota + size // max(len(rows), 1)
-        if self.n_searches:
-            listed = np.bincount(self.pairs.sources, minlength=size) + np.bincount(
-                self.pairs.targets, minlength=size
-            )
-            quota[rows] = np.maximum(quota[rows], _QUOTA_GROWTH * listed[rows])
-        quota[quota > size // 4] = size  # listing all is cheaper than ranking so many
-        if self.n_searches and max(len(self._keys), quota.sum() / 4) > self._room:
-            raise ListTooLongError
-        self.n_searches += 1
-        self._keys = _union(self._keys, self._source.search(base, bar, quota))
-        bar = bar[rows]
-        # Two searched nodes each answer for half of a lowered bar. Beside an unsearched one, a node bears it all.
-        caps[rows] = base[rows] + (
-            bar if len(rows) == np.count_nonzero(base == base) else np.minimum(bar, 2 * bar)
+    def _search(self, dual: Floats, problem: Problem) -> None:
+        """List the pairs of the nodes that have passed their caps, and raise those caps."""
+        caps, listing = self._caps, self.listing
+        base, bar, quota = aligned_empty(len(caps)), aligned_empty(len(caps)), np.empty(len(caps), np.int64)
+        unit = 0.0 if self._drift else math.sqrt(problem.alpha) * math.sqrt(problem.beta)
+        n_nodes, total = _prepare(
+            self._passed, caps, listing.counts, self._quota, self._drift, unit, base, bar, quota
         )
-        sources, targets = (self._keys >> 32).astype(np.uint32), self._keys.astype(np.uint32)
-        distances = self._source.distances(sources, targets)
-        start = dual[:, None] if dual.ndim < distances.ndim else dual
-        self._working = WorkingSet(Pairs(sources, targets, distances), start)
-
-    def _margin(self, dual: Floats, problem: Problem) -> Floats:
-        if self._drift:  # a node that has passed its cap once is on the move
-            return dual * (self._drift * (3 if self.n_searches else 1))
-        # A share of the slack that a node spreads over its edges, which is small where distances crowd.
-        unit = math.sqrt(problem.alpha) * math.sqrt(problem.beta)
-        slack: Floats = np.minimum(dual, unit * (unit / np.maximum(dual, unit)))
-        return slack * _SLACK_MARGIN + dual * 1e-6
+        if self.n_searches and max(len(listing.keys), total / 4) > self._room:
+            raise ListTooLongError
+        self.n_searches, self.n_searched = self.n_searches + 1, self.n_searched + n_nodes
+        found = self._source.search(base, bar, quota)
+        _raise_caps(base, bar, quota, caps)
+        if listing.add(found):
+            self._working = WorkingSet(listing.pairs, dual)
 
     def _rescue(self, stalled: Optimum, limit: int, observe: Observer | None) -> Optimum:
         """Hand each lane in which FDPG stalled to the safeguard, and keep the better answer."""
         problem, bounds, done = stalled.problem, list(stalled.bounds), stalled.iterations
-        sources, targets, distances = self.pairs
-        distances, duals = distances.reshape(len(sources), -1), self.dual.reshape(len(self.dual), -1)
+        sources, targets, distances = self.listing.pairs
+        distances, duals = distances.reshape(-1, len(bounds)), self.dual.reshape(-1, len(bounds))
         weights = np.zeros_like(distances)
         members = stalled.weights.sources.astype(np.int64) << 32 | stalled.weights.targets
-        weights[np.searchsorted(self._keys, members)] = stalled.weights.values.reshape(
+        weights[self.listing.keys.searchsorted(members)] = stalled.weights.values.reshape(
             len(members), len(bounds)
         )
         for lane in np.flatnonzero(np.array(bounds) > problem.tol):
@@ -132,10 +107,50 @@ class Shortlist:
         return Optimum(problem, Pairs(sources, targets, weights), bounds, done)
 
 
-def _union(old: Ints, found: Ints) -> Ints:
-    keys = np.concatenate([[-1], old, found])
-    keys.sort()
-    return keys[1:][keys[1:] != keys[:-1]]  # type: ignore[no-any-return]
+@bare_kernel
+def _prepare(
+    passed: Floats,
+    caps: Floats,
+    counts: Ints,
+    least: int,
+    drift: float,
+    unit: float,
+    base: Floats,
+    bar: Floats,
+    quota: Ints,
+) -> tuple[int, int]:
+    """Fill in a search for the nodes whose `passed` is not NaN. Gives their number, and their total quota."""
+    size, n_nodes, total = len(caps), 0, 0
+    for dual in passed:
+        n_nodes += dual == dual
+    for node in range(size):
+        dual, cap = passed[node], caps[node]
+        if dual != dual:  # all pairs of an uncapped node are listed already, so it is left out
+            base[node], bar[node], quota[node] = cap if cap < np.inf else np.nan, -np.inf, 0
+            continue
+        # A node spreads a slack of about unit^2 / dual over its edges, which is small where distances crowd.
+        margin = dual * (drift + 1e-6) + min(dual, unit * (unit / max(dual, unit))) * _SLACK_MARGIN * (
+            unit > 0
+        )
+        if drift and dual > cap > 0:  # it is on the move
+            margin += min(2 * (dual - cap), 2 * margin)
+        base[node], bar[node] = (dual + margin, 0.0) if dual > 0 else (0.0, np.inf)
+        wanted = max(least + size // n_nodes, _QUOTA_GROWTH * counts[node])
+        quota[node] = wanted if wanted <= size // 4 else size  # listing all is cheaper than ranking so many
+        total += quota[node]
+    return n_nodes, total
+
+
+@bare_kernel
+def _raise_caps(base: Floats, bar: Floats, quota: Ints, caps: Floats) -> None:
+    # Two searched nodes each answer for half of a lowered bar. Beside an unsearched one, a node bears it all.
+    factor = 1.0
+    for node in range(len(caps)):
+        if not quota[node] and base[node] == base[node]:
+            factor = 2.0
+    for node in range(len(caps)):
+        if quota[node]:
+            caps[node] = base[node] + min(bar[node], factor * bar[node])
 
 
 @bare_kernel

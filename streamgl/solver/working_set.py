@@ -32,7 +32,7 @@ class WorkingSet:
         count, *lanes = pairs.values.shape
         self._state = new_iterate((len(dual), *lanes))
         self.dual = self._state.point
-        self.dual[:] = dual
+        self.dual.T[:] = dual.T
         self._is_member = np.empty(count, np.bool_)
         self._members = Pairs(
             np.empty(count, np.uint32), np.empty(count, np.uint32), aligned_empty(count, *lanes)

@@ -1,0 +1,231 @@
+"""Every graph is certified against an independent solver, and none depends on batching or on reads."""
+
+import itertools
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from streamgl import GraphLearner, planner, review, solve, tracker
+from streamgl.errors import ConvergenceWarning
+from streamgl.simulations import Drift, Relocate
+from tests.core.reference import (
+    Reference,
+    assert_certified,
+    assert_same_graph,
+    mean_squared_differences,
+    sample_weights,
+    weights_of,
+)
+from tests.core.streams import eventful, learned, smooth, with_gaps
+
+MEMORIES = [{"half_life": 40}, {"window": 50}]
+RAW = {"standardize": False, "alpha": 0.3, "beta": 0.5}
+
+
+def assert_every_sample_certified(table, **parameters):
+    """Distances come from a twin, because reading them would cut short the look-ahead that is under test."""
+    twin, reader, reference = GraphLearner(**parameters), GraphLearner(**parameters), Reference()
+    n_edges = 0
+    for row, tracked in zip(table, GraphLearner(**parameters).track(table), strict=True):
+        twin.learn_many(row[None])
+        reader.learn_one(dict(enumerate(row)))
+        e = twin.distances
+        for graph in (tracked, reader.graph):
+            assert (graph.nodes, graph.n_samples) == (twin.nodes, twin.n_samples)
+            assert_certified(graph, e, twin.tol, reference)
+        n_edges += tracked.n_edges
+    assert n_edges > len(table) / 2
+
+
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
+@pytest.mark.parametrize("parameters", [{"degree": 4}, RAW, {"degree": 4, "standardize": False}], ids=str)
+def test_rewiring_spikes_and_quiet_spells(memory, parameters):
+    assert_every_sample_certified(eventful(), **memory, **parameters)
+
+
+@pytest.mark.parametrize(
+    "memory", [*MEMORIES, {"half_life": math.inf}, {"half_life": 2}, {"window": 3}], ids=str
+)
+def test_gaps_and_nodes_that_come_and_go(memory):
+    table = with_gaps(smooth(20, 400, seed=3, random=True))
+    table[:90, 2] = table[60:130, 5] = table[40:, 7] = table[30:300, 9] = table[200:204] = np.nan
+    table[150:, 11] = 0.5
+    assert_every_sample_certified(table, degree=3, **memory)
+
+
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
+def test_two_nodes_ties_and_zero_distances(memory):
+    table = smooth(4, 120)
+    assert_every_sample_certified(table[:, :2], **memory)
+    assert_every_sample_certified(table[:, [0, 0, 0, 1, 1, 2, 3]], degree=1, **memory)
+    assert_every_sample_certified(np.zeros((80, 5)), **RAW, **memory)
+
+
+def test_a_tight_tolerance():
+    assert_every_sample_certified(smooth(15, 150), tol=1e-7)
+
+
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
+def test_mixed_units(memory):
+    table = smooth(12, 130) * np.logspace(-2, 1, 12) + np.logspace(-1, 3.5, 12)
+    table[60, 1] = -9999
+    assert_every_sample_certified(table, standardize=False, alpha=1, beta=1, **memory)
+
+
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
+def test_raw_tennessee_eastman(public_data, memory):
+    table = np.loadtxt(public_data / "tennessee_eastman/d01_te.dat")[130:230]
+    assert_every_sample_certified(table, standardize=False, alpha=1, beta=1, **memory)
+
+
+@pytest.mark.parametrize("memory", [{"half_life": 200}, {"window": 150}], ids=str)
+@pytest.mark.parametrize("random", [False, True])
+@pytest.mark.parametrize("room", [500_000, 2500])
+def test_pairs_off_the_shortlist_are_covered(memory, random, room, monkeypatch):
+    """With 300 nodes most pairs are never listed. The published iteration checks the bound over all of them."""
+    monkeypatch.setattr(planner, "_PAIRS_ANYHOW", room)
+    monkeypatch.setattr(planner, "_PAIRS_A_NODE", 0)
+    table = with_gaps(smooth(300, 420, changes=[] if random else [Relocate(at=300)], random=random), 0.02)
+    table[150:290, 5] = table[240:380, 6] = table[:100, 7] = table[105:340, 7] = np.nan
+    twin = learned(table[:280], **memory)
+    for row, graph in zip(table[280:], learned(table[:280], **memory).track(table[280:]), strict=True):
+        twin.learn_many(row[None])
+        if graph.n_samples % 3 == 0:
+            e = twin.distances
+            exact = solve(e, graph.alpha, graph.beta, 1e-8)
+            assert solve(e, graph.alpha, graph.beta, 2e-8, exact.dual, 0, "dpg").converged
+            error = np.linalg.norm(weights_of(graph) - weights_of(exact.graph))
+            assert error <= (graph.error_bound + 2e-8) * np.linalg.norm(weights_of(graph))
+            assert graph.error_bound <= 1e-3
+
+
+@pytest.mark.parametrize("memory", [*MEMORIES, {"half_life": math.inf}, {"window": 1}], ids=str)
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_raw_distances_are_the_weighted_mean(memory, gaps):
+    table = with_gaps(smooth(21, 700), gaps) + np.where(np.arange(21) % 2, 1e6, 3e6)
+    table[100, 4] = 1e14
+    learner = GraphLearner(**memory, standardize=False, alpha=1e7, beta=1e7, tol=0.9)
+    for stop in (90, 700):
+        learner.learn_many(table[learner.n_samples : stop])
+        expected, overlap = mean_squared_differences(table[:stop], sample_weights(stop, **memory))
+        assert learner.distances == pytest.approx(np.where(overlap > 0, expected, np.inf), rel=1e-8)
+
+
+@pytest.mark.parametrize("memory", [{"half_life": 100}, {"window": 120}], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_batching_and_reading_change_nothing(memory, seed):
+    rng = np.random.default_rng(seed)
+    table = with_gaps(smooth(40, 900, seed, [Relocate(at=400)]), 0.1)
+    table[100:800, 3] = table[:333, 8] = np.nan
+    whole, mixed = learned(table, **memory), GraphLearner(**memory)
+    for part in np.split(table, np.sort(rng.choice(900, 60))):
+        match rng.integers(4):
+            case 0:
+                mixed.learn_many(part)
+            case 1:
+                list(mixed.track(part, every=int(rng.integers(1, 7))))
+            case 2:
+                for row in part:
+                    mixed.learn_one(dict(enumerate(row)))
+                    assert mixed.graph.error_bound <= 1e-3
+            case 3:
+                mixed.learn_many(part[sum(1 for _ in itertools.islice(mixed.track(part), 5)) :])
+    assert mixed.nodes == whole.nodes
+    assert mixed.graph.alpha == pytest.approx(whole.graph.alpha, rel=1e-9)
+    assert_same_graph(mixed.graph, whole.graph)
+
+
+def test_a_postponed_calibration_is_the_same_whenever_it_is_done(monkeypatch):
+    monkeypatch.setattr("streamgl.engine._POSTPONE_FROM", 10)
+    table = smooth(60, 500)
+    table[:470, 9] = np.nan
+    tracked = GraphLearner(window=64)
+    graphs = list(tracked.track(table))
+    for stop in (64, 200, 490, 500):
+        learner = learned(table[:stop], window=64)
+        assert_same_graph(learner.graph, graphs[stop - 1])
+        assert_certified(learner.graph, learner.distances, 1e-3)
+    assert graphs[-1].mean_degree == pytest.approx(6, rel=0.1)
+
+
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
+def test_inside_a_track_loop_the_learner_is_at_the_graph_just_yielded(memory):
+    table = smooth(15, 300)
+    learner, order = GraphLearner(**memory), []
+    for count, graph in enumerate(learner.track(table), 1):
+        order.append(table[count - 1])
+        assert learner.graph is graph
+        assert learner.n_samples == graph.n_samples == len(order)
+        if count % 37 == 0:
+            assert_certified(graph, GraphLearner.from_state(learner.to_state()).distances, 1e-3)
+        if count % 50 == 3:
+            order.append(-table[count])
+            learner.learn_one(dict(enumerate(order[-1])))
+        if count == 211:
+            break
+    learner.learn_many(table[:3])
+    assert_same_graph(learner.graph, learned(np.array([*order, *table[:3]]), **memory).graph)
+
+
+@pytest.mark.parametrize("every", [1, 2, 3, 7, 100, 1000])
+def test_every_nth_row_is_yielded_and_all_are_learned(every):
+    learner = learned(smooth(10, 5))
+    counts = [graph.n_samples - 5 for graph in learner.track(smooth(10, 250), every=every)]
+    assert counts == list(range(every, 251, every))
+    assert learner.n_samples == 255
+
+
+def test_taking_samples_in_solves_only_at_reviews(monkeypatch):
+    calibrations, calibrate = [], review.calibrate
+    monkeypatch.setattr(tracker, "Shortlist", None)
+    monkeypatch.setattr(review, "calibrate", lambda *given: calibrations.append(1) or calibrate(*given))
+    learned(smooth(100, 10_000))
+    assert 0 < len(calibrations) < 150
+
+
+@pytest.mark.parametrize("memory", [{}, {"window": 300}], ids=str)
+@pytest.mark.parametrize("random", [False, True])
+@pytest.mark.parametrize("degree", [3, 8, 30])
+def test_the_degree_is_reached_and_held(memory, random, degree):
+    table = smooth(150, 1600, changes=[Drift(at=400, until=1600, fraction=0.5, every=50)], random=random)
+    graphs = GraphLearner(degree, **memory).track(table, every=10)
+    misses = np.abs([graph.mean_degree / degree - 1 for graph in graphs][10:])
+    # Between reviews, the 225 edges of degree 3 are few enough to stray by chance.
+    assert np.quantile(misses, 0.99 if degree == 3 else 1) <= 0.1
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e9])
+def test_the_degree_is_reached_in_any_raw_units_and_after_they_change(scale):
+    table = smooth(40, 900)
+    table[400:] *= scale
+    for stop in (400, 900):
+        graph = learned(table[:stop] * scale, window=100, standardize=False).graph
+        assert graph.mean_degree == pytest.approx(6, rel=0.1)
+
+
+def test_the_degree_is_capped_by_the_nodes():
+    assert learned(smooth(5), degree=20).graph.n_edges == 10
+
+
+def test_a_solve_that_falls_short_warns_and_the_learner_runs_on():
+    table = smooth(10, 200)
+    table[50] = np.arange(10) * 1e15
+    learner = GraphLearner(window=30, **RAW)
+    with pytest.warns(ConvergenceWarning):
+        graphs = list(learner.track(table))
+    assert graphs[55].error_bound > 1e-3
+    assert_certified(graphs[-1], learner.distances, 1e-3)
+
+
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
+def test_memory_does_not_grow_with_the_stream(memory):
+    table, learner, sizes = smooth(30, 512), GraphLearner(**memory), []
+    learned(table[:100], **memory).graph.edges()
+    tracemalloc.start()
+    for _ in range(4):
+        assert sum(1 for _ in learner.track(table)) == 512
+        sizes.append(learner._raw_memory_usage + tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert sizes[-1] < sizes[0] + 150_000
