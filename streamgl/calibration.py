@@ -7,7 +7,7 @@ import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.distances.source import Source
-from streamgl.solver.problem import Optimum, Problem
+from streamgl.solver.problem import Optimum, Pairs, Problem
 from streamgl.solver.shortlist import Shortlist
 
 _DEAD_BAND = 0.02  # a smaller miss is left alone, so that the weights do not jitter
@@ -57,8 +57,8 @@ class _Attempt(NamedTuple):
 def _attempt(shortlist: Shortlist, degree: float, tol: float, scale: float) -> _Attempt:
     optimum = shortlist.solve(Problem(scale, scale, tol))
     weights = optimum.weights
-    optimum = optimum._replace(weights=weights._make(array.copy() for array in weights))
-    n_nodes, n_edges = np.count_nonzero(shortlist.dual), np.count_nonzero(weights.values)
+    optimum = optimum._replace(weights=Pairs._make(array.copy() for array in weights))
+    n_nodes, n_edges = int(np.count_nonzero(shortlist.dual)), int(np.count_nonzero(weights.values))
     wanted = n_nodes * min(degree, n_nodes - 1) / 2
     miss = 0.0 if abs(n_edges - wanted) <= 0.5 else math.log(max(n_edges, 1) / max(wanted, 1))
     is_complete = 2 * n_edges == n_nodes * (n_nodes - 1)

@@ -1,9 +1,7 @@
 """Checkpoints: atomic, versioned, checksummed, and free of pickle.
 
 A state is a tree of dicts with text keys, lists, tuples, numbers, text, bytes, None, timedeltas and numeric
-arrays. On disk, little-endian:
-
-    "STREAMGL"  version (u32)  header size (u64)  header (JSON)  arrays, end to end  CRC-32 of all before (u32)
+arrays. docs/reference.md gives the layout on disk.
 """
 
 import io
@@ -82,7 +80,9 @@ def _serialise(state: State) -> Iterator[bytes | memoryview]:
     header = json.dumps(_flatten(state, arrays), separators=(",", ":")).encode()
     checksum = 0
     preamble = _PREAMBLE.pack(_MAGIC, VERSION, len(header))
-    for part in (preamble, header, *(array.reshape(-1).view(np.uint8).data for array in arrays)):
+    parts: list[bytes | memoryview] = [preamble, header]
+    parts += (array.reshape(-1).view(np.uint8).data for array in arrays)
+    for part in parts:
         checksum = zlib.crc32(part, checksum)
         yield part
     yield _CHECKSUM.pack(checksum)

@@ -1,4 +1,4 @@
-"""The per-sample pipeline behind `GraphLearner`: standardise, store, review now and then, solve when asked."""
+"""The pipeline behind `GraphLearner`: standardise, store, review now and then, and solve when asked."""
 
 import copy
 import math
@@ -10,6 +10,7 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.checkpoint import State
 from streamgl.distances.decay import DecayStore
+from streamgl.distances.source import Judging
 from streamgl.distances.window import WindowStore
 from streamgl.graph import Graph
 from streamgl.limits import require_memory
@@ -196,7 +197,7 @@ class Engine:
             self.standardizer.keep_nodes(staying)
             reviews.dual, self._tracker.dual = reviews.dual[staying], self._tracker.dual[staying]
         stuck = self.standardizer.stuck_for(max(store.memory / 2, _LEAST_PATIENCE))
-        judging = reviews.judging = reviews.judging._make((least_overlap(store.memory), stuck))
+        judging = reviews.judging = Judging(least_overlap(store.memory), stuck)
         self._reviewed_at, self._optimum = self.n_samples, None
         if isinstance(store, WindowStore) and len(stuck) >= _POSTPONE_FROM:
             reviews.postpone(store.snapshot(judging), self.n_samples, store.memory)

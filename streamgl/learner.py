@@ -35,7 +35,7 @@ class GraphLearner(base.Transformer):
     degree
         The mean number of neighbours wanted.
     half_life
-        The age at which a sample weighs half: a number of samples, `math.inf`, or a `timedelta` measured by `t`.
+        The age at which a sample weighs half: in samples, `math.inf`, or a `timedelta` measured by `t`.
     window
         Instead of a half-life, weigh this many of the latest samples equally. Needs no N x N memory.
     standardize
@@ -78,13 +78,13 @@ class GraphLearner(base.Transformer):
         sparsity = checked_sparsity(degree, alpha, beta, tol)
         self._engine = Engine(checked_settings(sparsity, half_life, window, standardize))
         self._needs_time = self._engine.clock.is_timed
-        # Samples count as learned while they wait: in the inbox, or as the shown rows of a block being tracked.
+        # Samples count as learned while they wait: in the inbox, or as the shown rows of a tracked block.
         self._inbox = Inbox(())
         self._tracked: Block | None = None
         self._n_shown = 0
         self._graph: Graph | None = None
 
-    def learn_one(self, x: Mapping[Any, Any], t: Any = None) -> None:  # type: ignore[override]
+    def learn_one(self, x: Mapping[Any, Any], t: Any = None) -> None:
         """Take in one sample, a dict from node to reading, optionally with its time."""
         time = math.nan if t is None else to_seconds(t)
         if self._needs_time and math.isnan(time):

@@ -67,8 +67,9 @@ class Planner:
                 else math.inf
             )
 
-        repairs = (shortlist.n_searches - 1) * (_ANY_SEARCH + _MOVING_A_PAIR * n_pairs)
-        repairs += 2 * costs.search * max(shortlist.n_searched / n_nodes - 1, 0)
+        # More drift trades repairs, which are searches for nodes that passed their caps, for a longer list.
+        repairs = 2 * costs.search * max(shortlist.n_searched / n_nodes - 1, 0)
+        repairs += (shortlist.n_searches - 1) * (_ANY_SEARCH + _MOVING_A_PAIR * n_pairs)
         listing = n_pairs * cost_of_a_pair(horizon) + costs.search * (n_pairs > _room(n_nodes) / 4)
         balance = 4 * repairs / (listing * growth + _ANY_SEARCH / 4)
         self._drift = min(max(self._drift * min(max(balance, 0.7) ** 0.2, 1.5), 0.25), 16.0)

@@ -59,7 +59,7 @@ class Reviews:
         self.due_at = min(self.due_at, n_samples + _SHORT_INTERVAL)
 
     def hold(self, source: Callable[[], PairSums], n_samples: int, span: float) -> Optimum | None:
-        """Calibrate, and review again before the degree is likely to stray. Gives the optimum if it solved."""
+        """Calibrate, and review again before the degree is likely to stray. Gives any optimum solved for."""
         self._postponed, optimum, interval = None, None, 2.0 * self._interval
         if self._degree:
             calibration = self._calibrate(source(), self.dual)
@@ -79,7 +79,7 @@ class Reviews:
         return optimum
 
     def postpone(self, source: Callable[[], PairSums], n_samples: int, memory: float) -> None:
-        """Calibrate only if a graph is read before the next review: afresh, so that skipping changes nothing."""
+        """Calibrate only if a graph is read before the next review; afresh, so skipping changes nothing."""
         self._postponed, self.dual = source if self._degree else None, np.zeros(len(self.dual))
         self._schedule(n_samples, memory / (4 if n_samples <= memory else 2))
 

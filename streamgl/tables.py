@@ -1,4 +1,4 @@
-"""The door: dicts, arrays and dataframes become float arrays here, or are refused with the cause and place."""
+"""Dicts, arrays and dataframes become float arrays here, or are refused with the cause and place."""
 
 import math
 import struct
@@ -16,7 +16,7 @@ Nodes = tuple[Hashable, ...]
 
 
 class Table(NamedTuple):
-    """Samples x nodes, NaN where a reading is missing; and each sample's time in seconds, if there are any."""
+    """Samples x nodes, NaN where a reading is missing; and the samples' times in seconds, if any."""
 
     nodes: Nodes
     values: Floats
@@ -51,8 +51,10 @@ def as_table(table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None)
         if nodes is not None:
             raise InputError("nodes= names the columns of an array; a dataframe's nodes are its column names")
         table, t, nodes = _split_frame(table, t)
+    if isinstance(table, np.ma.MaskedArray):
+        table = table.astype(float).filled(np.nan)
     try:
-        values = np.asarray(table.astype(float).filled(np.nan) if np.ma.isMaskedArray(table) else table)
+        values = np.asarray(table)
     except ValueError:
         raise InputError("the rows of a table must all have the same length") from None
     if values.ndim != 2:

@@ -1,7 +1,7 @@
 """Certified optima as samples arrive, at a cost that follows the edges and not the pairs.
 
-One search of all pairs gives a shortlist that holds for the next `horizon` samples, like the neighbour list of
-molecular dynamics. Until then a sample updates only the listed pairs, and `LANES` consecutive samples are
+One search of all pairs gives a shortlist that holds for the next `horizon` samples, like the neighbour list
+of molecular dynamics. Until then a sample updates only the listed pairs, and `LANES` consecutive samples are
 solved at once.
 """
 
@@ -21,7 +21,7 @@ _QUOTA = 20
 
 
 class Tracker:
-    """Holds the readers' dual, and the shortlist for as long as it is valid. Learning never depends on either."""
+    """Holds the readers' dual, and the shortlist while it is valid. Learning never depends on either."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -66,7 +66,7 @@ class Tracker:
         return 0 if self._following is None else self._following[0].take(samples, retention)
 
     def advance(self, skip: bool) -> int:
-        """Move on by a group of queued samples, or with `skip` to the last of them. Gives the lanes in use."""
+        """Move on by a group of queued samples, or with `skip` to the last. Gives the lanes in use."""
         if self._following is None:
             return 0
         outlook, shortlist = self._following

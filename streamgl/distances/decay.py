@@ -1,6 +1,7 @@
 """Memory by half-life: a triangle of all pairs, brought up to date a block of samples at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class DecayStore(Store):
             roomier = aligned_empty(2, _size(new + old // 4))
             roomier[:, : _size(old)] = self._triangles[:, : _size(old)]
             self._triangles = roomier
-        self._triangles[:, _row_starts(np.int64(old)) : _size(new)] = 0.0
+        self._triangles[:, _row_starts(old) : _size(new)] = 0.0
         self._pending.add_nodes(count)
         self._n_nodes = new
 
@@ -127,7 +128,8 @@ def _size(n_nodes: int) -> int:
     return int(_row_starts(whole_panels(n_nodes) * PANEL))
 
 
-def _row_starts(nodes):  # type: ignore[no-untyped-def]
+def _row_starts(nodes: Any) -> Any:
+    """Where the row of a node, or of each in an array, begins."""
     panel = nodes // PANEL
     return (panel + 1) * PANEL * (nodes - panel * (PANEL // 2))
 

@@ -11,7 +11,8 @@ class SampleLog:
     def __init__(self, rows: Floats) -> None:
         self._buffer = rows
         self._start = 0
-        self._stop, self._width = rows.shape
+        self._stop: int = len(rows)
+        self._width: int = rows.shape[1]
 
     def __len__(self) -> int:
         return self._stop - self._start

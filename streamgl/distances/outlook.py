@@ -10,7 +10,7 @@ from streamgl.simd import LANES, aligned_empty, bits, lane, load_run, store, sum
 
 
 class Outlook:
-    """A `Source` whose search holds for up to `horizon` more samples, and whose distances have a lane a sample.
+    """A `Source` whose search holds for `horizon` more samples, and whose distances have a lane a sample.
 
     A pair's sum is `base`, plus the samples that have arrived since, plus those of `leaving` that are still
     inside a window: one leaves, from its front, for each that arrives. Nothing is ever subtracted, so a spike
@@ -79,10 +79,12 @@ class Outlook:
         stop: int,
     ) -> None:
         """Carry the sums over samples `since:stop`, leaving the distances of `start:stop` in the lanes."""
+        distances, sums, overlaps = measures
+        pairs = sources, targets, distances, sums, overlaps
         samples = self._arrived, self._leaving, self._weights, self._base.least_overlap
         for first in range(since, start, LANES):
-            _add_samples(sources, targets, *measures, *samples, first, min(LANES, start - first))
-        _add_samples(sources, targets, *measures, *samples, start, stop - start)
+            _add_samples(*pairs, *samples, first, min(LANES, start - first))
+        _add_samples(*pairs, *samples, start, stop - start)
 
 
 @bare_kernel
@@ -134,7 +136,7 @@ def _add_samples(
         readings = where(in_use, load_run(arrived, node * arrived.shape[1] + start), 0.0)
         has_gaps |= bits(readings == readings) != (1 << LANES) - 1
     for pair in range(len(sources)):
-        source, target = np.int64(sources[pair]), np.int64(targets[pair])
+        source, target = sources[pair], targets[pair]
         squares, both = _squares(arrived, source, target, start)
         total = sums_up_to(where(in_use, squares * weight, 0.0)) + sums[pair]
         overlap = (sums_up_to(both * weight) if has_gaps else full_overlap) + overlaps[pair]

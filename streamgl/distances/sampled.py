@@ -25,7 +25,7 @@ class SampledSums(PairSums):
         # With the nodes that keep pairs placed first, a search for a few of them takes only their tiles.
         order = np.argsort(quota == 0, kind="stable")
         size = whole_panels(len(order)) * PANEL
-        keepers = whole_panels(np.count_nonzero(quota)) * PANEL
+        keepers = whole_panels(int(np.count_nonzero(quota))) * PANEL
 
         def arranged(values: np.ndarray, filler: float) -> np.ndarray:
             return np.concatenate([values[order], np.full(size - len(order), filler, values.dtype)])

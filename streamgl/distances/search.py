@@ -13,6 +13,8 @@ from streamgl.arrays import Floats, Indices, Ints
 from streamgl.jit import bare_kernel, inlined
 from streamgl.simd import maximum, minimum
 
+_TOP: Any = np.int64(0)  # as a plain 0, it would have `_sift` compiled again for that constant
+
 
 class Search(NamedTuple):
     """One search. A node with a NaN base is left out, and one whose bar is -inf keeps no pairs of its own."""
@@ -76,14 +78,14 @@ def _keep(search: Search, node: int, partner: int, score: float) -> None:
     start, count = search.starts[node], search.counts[node]
     quota = search.starts[node + 1] - start
     if count == quota:
-        _sift(search.scores, search.partners, start, quota, np.int64(0), score, partner)
+        _sift(search.scores, search.partners, start, quota, _TOP, score, partner)
     else:  # most heaps never fill, so they are put in order only when they do
         search.scores[start + count], search.partners[start + count] = score, partner
         search.counts[node] = count + 1
         if count + 1 < quota:
             return
         for slot in range(quota // 2 - 1, -1, -1):
-            kept = np.int64(search.partners[start + slot])
+            kept: Any = np.int64(search.partners[start + slot])
             _sift(search.scores, search.partners, start, quota, slot, search.scores[start + slot], kept)
     search.bar[node] = search.scores[start]
 

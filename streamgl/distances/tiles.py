@@ -94,8 +94,8 @@ def accumulate(panels: Panels, row: int, column: int, start: int, stop: int, sum
             sums = where(both, sums + difference * difference, sums)
             overlap = where(both, overlap + weights[sample], overlap)
         return sums, overlap
-    for offset in range(start * PANEL, stop * PANEL, PANEL):
-        difference = down_tile(values, down + offset) - across_tile(values, across + offset)
+    for step in range(start * PANEL, stop * PANEL, PANEL):
+        difference = down_tile(values, down + step) - across_tile(values, across + step)
         sums += difference * difference
     total = 0.0
     for sample in range(np.uint64(start), np.uint64(stop)):

@@ -46,8 +46,8 @@ def solve(
 
     `e` holds squared distances, in `pdist` order or as a symmetric matrix; `inf` forbids a pair. The solve
     stops once `graph.error_bound <= tol`. If it cannot get there, `converged` is false and the bound is still
-    true. `dual` is a warm start, from an earlier solution. `callback` gets a `Solution` after every iteration,
-    at the cost of a pass over all pairs. `"fdpg"` and `"dpg"` are the published iterations, to the letter.
+    true. `dual` is a warm start, from an earlier solution. `callback` gets a `Solution` after every
+    iteration, at the cost of a pass over all pairs. `"fdpg"` and `"dpg"` are the published iterations.
 
     >>> solution = solve([0.1, 4.0, 0.1])
     >>> [(source, target, round(weight, 3)) for source, target, weight in solution.graph.edges()]

@@ -28,7 +28,7 @@ class Iterate(NamedTuple):
 
 def new_iterate(shape: tuple[int, ...]) -> Iterate:
     arrays = aligned_empty(6, max(shape[0], 1), *shape[1:])
-    return Iterate(*arrays[:5, : shape[0]], arrays[5, :1])
+    return Iterate._make([*arrays[:5, : shape[0]], arrays[5, :1]])
 
 
 @inlined

@@ -100,7 +100,7 @@ class _Path:
         # These weights are the dual's own for slightly different distances, and the optimum moves no
         # further than the weights differ.
         implied = np.maximum(self._spread(self.dual) / 2 - self._distances, 0)
-        squared_norm = sparse @ sparse
+        squared_norm = np.dot(sparse, sparse)
         bound = certify(state, squared_norm, 1.0, 1.0) + np.linalg.norm(sparse - implied) / np.sqrt(
             squared_norm
         )

@@ -47,8 +47,9 @@ class Optimum(NamedTuple):
     def warning_if_short(self) -> "Optimum":
         if not self.converged:
             message = (
-                f"the solver stopped short of tol={self.problem.tol:g}; each graph's error_bound says by how much. "
-                "Float64 cannot resolve distances this large against alpha and beta, which standardising avoids"
+                f"the solver stopped short of tol={self.problem.tol:g}; each graph's error_bound says by how "
+                "much. Float64 cannot resolve distances this large against alpha and beta; standardising "
+                "avoids them"
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self

@@ -155,7 +155,7 @@ def _raise_caps(base: Floats, bar: Floats, quota: Ints, caps: Floats) -> None:
 
 @bare_kernel
 def _find_passed(dual: Floats, caps: Floats, passed: Floats) -> bool:
-    """Note the largest dual of each node that is over its cap, 0 if one has no listed pair, and NaN if neither."""
+    """For each node, note its largest dual if that is over its cap, 0 if it has no listed pair, else NaN."""
     lanes, found = len(dual) // max(len(caps), 1), False
     for node in range(len(caps)):
         cap, over, lonely = caps[node], False, False

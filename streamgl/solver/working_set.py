@@ -12,7 +12,7 @@ from streamgl.simd import aligned_empty, bits, load, maximum, minimum, sqrt, sto
 from streamgl.solver.fdpg import Iterate, iterate, new_iterate, slack
 from streamgl.solver.problem import Optimum, Pairs, Problem
 
-Observer: TypeAlias = Callable[[Floats], None]
+Observer: TypeAlias = Callable[[Floats], object]
 
 _MARGIN = 0.08  # how near a pair must be to join, as a share of its nodes' largest slacks
 _FIRST_BURST = 32

@@ -84,7 +84,7 @@ def test_raw_tennessee_eastman(public_data, memory):
 @pytest.mark.parametrize("random", [False, True])
 @pytest.mark.parametrize("room", [500_000, 2500])
 def test_pairs_off_the_shortlist_are_covered(memory, random, room, monkeypatch):
-    """With 300 nodes most pairs are never listed. The published iteration checks the bound over all of them."""
+    """With 300 nodes most pairs are never listed. The published iteration checks all of them."""
     monkeypatch.setattr(planner, "_PAIRS_ANYHOW", room)
     monkeypatch.setattr(planner, "_PAIRS_A_NODE", 0)
     table = with_gaps(smooth(300, 420, changes=[] if random else [Relocate(at=300)], random=random), 0.02)
