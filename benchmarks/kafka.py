@@ -161,7 +161,7 @@ def measure(servers: str, n_nodes: int, every: int) -> None:
     print(f"  service             {ours:9,.0f} a second")
     print(f"  bare loop, json     {plain:9,.0f} a second; the service reaches {ours / plain:.0%}")
     print(f"  bare loop, orjson   {quick:9,.0f} a second; the service reaches {ours / quick:.0%}")
-    rate, cadence = (500, 10) if n_nodes <= 300 else (50, 2)
+    rate, cadence = (200, 4) if n_nodes <= 300 else (40, 2)
     median, p99 = 1000 * np.percentile(latencies(servers, n_nodes, rate, cadence), [50, 99])
     print(
         f"  sample to graph     median {median:.1f} ms, p99 {p99:.1f} ms ({rate} a second, --every {cadence})"

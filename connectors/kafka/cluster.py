@@ -85,6 +85,7 @@ class Cluster:
             auto_offset_reset="none",
             enable_auto_commit=False,
             allow_auto_create_topics=False,
+            retry_backoff_ms=10,  # also how long `poll` sleeps when a fetch lands just as it looks
             **settings,
         )
 
