@@ -200,7 +200,8 @@ class Engine:
         judging = reviews.judging = Judging(least_overlap(store.memory), stuck)
         self._reviewed_at, self._optimum = self.n_samples, None
         if isinstance(store, WindowStore) and len(stuck) >= _POSTPONE_FROM:
-            reviews.postpone(store.snapshot(judging), self.n_samples, store.memory)
+            longest = store.span if store.is_full else store.memory / 4
+            reviews.postpone(store.snapshot(judging), self.n_samples, longest)
         elif optimum := reviews.hold(lambda: store.now(judging), self.n_samples, store.span):
             self._optimum, self._tracker.dual = optimum, reviews.dual
 

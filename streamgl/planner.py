@@ -7,8 +7,12 @@ distances crowd together the list grows so fast that short and tight is best; el
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from streamgl.arrays import Floats
 from streamgl.distances.store import Costs
 from streamgl.simd import LANES
+from streamgl.solver.problem import Problem
 from streamgl.solver.shortlist import Shortlist
 
 _HORIZONS = (2, 4, 8, 16, 24, 32, 48, 64, 96, 128)
@@ -31,13 +35,17 @@ class Plan(NamedTuple):
 class Planner:
     def __init__(self) -> None:
         self.n_edges = 0  # with the near misses, as of the latest solve
-        self._horizon = 16
+        self._horizon: int | None = None
         self._drift = 1.5  # in units of a distance's usual wander over the horizon
         self._pairs_a_node = 40.0
 
-    def plan(self, n_nodes: int, memory: float, n_samples: int) -> Plan | None:
+    def plan(self, problem: Problem, dual: Floats, memory: float, n_samples: int) -> Plan | None:
         """For up to `n_samples` more samples; None if the next one is better solved on its own."""
-        longest = min(self._horizon, int(memory / 2))
+        if self._horizon is None:  # an edge's slack, relative to the dual, is about alpha beta / dual^2
+            unit = math.sqrt(problem.alpha) * math.sqrt(problem.beta)
+            slack = (unit / np.median(np.append(dual, unit)).clip(unit)) ** 2
+            self._horizon = min(max(int(memory * slack / 4), LANES), _HORIZONS[-1])
+        n_nodes, longest = len(dual), min(self._horizon, int(memory / 2))
         if longest < 2:
             self._horizon = max(self._horizon, 2)
             return None

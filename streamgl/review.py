@@ -19,7 +19,7 @@ from streamgl.solver.problem import Optimum, Problem
 WARM_UP = 12
 _LEAST_OVERLAP = 10.0
 _SHORT_INTERVAL = 16
-_STEADY_FROM = 500  # nodes, whose mean degree is steady enough for sparser reviews while the memory fills
+_STEADY_FROM = 500  # nodes, whose mean degree is steady enough for sparser reviews under a short memory
 _WANDER = 0.025  # how far the degree may be expected to move between reviews
 
 
@@ -74,14 +74,14 @@ class Reviews:
             # With few edges, a change of one or two is a large share and cannot be helped.
             steady_for = max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0
             interval = min(interval, max(steady_for, min(span / 16, _SHORT_INTERVAL)))
-        is_filling = n_samples < 1.5 * span and len(self.dual) >= _STEADY_FROM
-        self._schedule(n_samples, min(interval, span / (2 if is_filling else 4)))
+        longest = max(span / 4, min(span / 2, 128)) if len(self.dual) >= _STEADY_FROM else span / 4
+        self._schedule(n_samples, min(interval, longest))
         return optimum
 
-    def postpone(self, source: Callable[[], PairSums], n_samples: int, memory: float) -> None:
+    def postpone(self, source: Callable[[], PairSums], n_samples: int, longest: float) -> None:
         """Calibrate only if a graph is read before the next review; afresh, so skipping changes nothing."""
         self._postponed, self.dual = source if self._degree else None, np.zeros(len(self.dual))
-        self._schedule(n_samples, memory / (4 if n_samples <= memory else 2))
+        self._schedule(n_samples, longest)
 
     def catch_up(self) -> Calibration | None:
         """Do a postponed calibration, if there is one. It is of the nodes and samples as of its review."""

@@ -52,7 +52,7 @@ def as_table(table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None)
             raise InputError("nodes= names the columns of an array; a dataframe's nodes are its column names")
         table, t, nodes = _split_frame(table, t)
     if isinstance(table, np.ma.MaskedArray):
-        table = table.astype(float).filled(np.nan)
+        table = np.ma.filled(table.astype(float), np.nan)
     try:
         values = np.asarray(table)
     except ValueError:

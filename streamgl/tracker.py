@@ -45,9 +45,9 @@ class Tracker:
     def start(self, problem: Problem, judging: Judging, asleep: Flags, n_samples: int) -> None:
         """List the pairs for up to `n_samples` more samples, in which the nodes `asleep` do not report."""
         self.stop()
-        if plan := self._planner.plan(len(self.dual), self._store.memory, n_samples):
-            if not self.dual.any():
-                self.solve_once(problem, judging)
+        if not self.dual.any():
+            self.solve_once(problem, judging)
+        if plan := self._planner.plan(problem, self.dual, self._store.memory, n_samples):
             outlook = self._store.outlook(judging, plan.horizon, asleep)
             self._following = (
                 outlook,

@@ -10,10 +10,22 @@ import numpy as np
 
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.jit import bare_kernel, inlined, kernel
-from streamgl.simd import TILE_ROWS, across_tile, aligned_empty, down_tile, where
+from streamgl.simd import (
+    LANES,
+    TILE_ROWS,
+    across_tile,
+    aligned_empty,
+    down_tile,
+    lane,
+    load_run,
+    maximum,
+    minimum,
+    where,
+)
 
 PANEL = TILE_ROWS
 _NEGLIGIBLE_WEIGHT = 1e-100
+_INFINITIES = np.full(LANES, np.inf)
 
 
 class Panels(NamedTuple):
@@ -32,7 +44,7 @@ def by_node(samples: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The samples that count, as nodes x samples and times the root of their weight; and those weights."""
     # Removing each sample's smallest reading changes no difference, and keeps an offset common to all
     # nodes out of the rounding. Unlike a mean, it is never a spike.
-    offsets = np.empty(len(samples))
+    samples, offsets = np.ascontiguousarray(samples), np.empty(len(samples))
     _find_smallest(samples, offsets)
     rows = np.flatnonzero(np.isfinite(offsets) & (weights > _NEGLIGIBLE_WEIGHT))
     readings = np.empty((samples.shape[1], len(rows)))
@@ -43,10 +55,16 @@ def by_node(samples: Floats, weights: Floats) -> tuple[Floats, Floats]:
 @bare_kernel
 def _find_smallest(samples: Floats, smallest: Floats) -> None:
     for row in range(len(samples)):
+        size = samples.shape[1]
+        best = least = load_run(_INFINITIES, 0)
+        for first in range(0, size - LANES + 1, LANES):
+            value = load_run(samples, row * size + first)
+            magnitude = maximum(0.0 - value, value)
+            best, least = where(magnitude < least, value, best), minimum(magnitude, least)
         found = np.inf
-        for value in samples[row]:
-            if abs(value) < abs(found):
-                found = value
+        for place in range(LANES + size % LANES):
+            value = lane(best, place) if place < LANES else samples[row, size - 1 - place + LANES]
+            found = value if abs(value) < abs(found) else found
         smallest[row] = found
 
 

@@ -26,6 +26,10 @@ class WindowStore(Store):
         return float(len(self._log))
 
     @property
+    def is_full(self) -> bool:
+        return len(self._log) == self._length
+
+    @property
     def span(self) -> float:
         return min(len(self._log), self._length / 2)
 
