@@ -1,6 +1,6 @@
 """One large network: time and peak memory by size, beside scikit-learn's exact nearest neighbours.
 
-    python -m benchmarks.scale [--nodes 1000 10000 30000 100000] [--half-life-nodes 1000 10000 20000] [--random]
+    python -m benchmarks.scale [--nodes N ...] [--half-life-nodes N ...] [--random]
 
 Each measurement runs in a process of its own, whose peak includes Python, the libraries and the table.
 """

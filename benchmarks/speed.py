@@ -10,6 +10,7 @@ import argparse
 import importlib.util
 import math
 import secrets
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
@@ -80,11 +81,10 @@ def primal_dual_package(e: Floats, exact: Floats) -> tuple[float, float]:
 
     spent, error, iterations = 0.0, math.inf, 20
     while spent < CAP / 8:
-        found = []
-        run = seconds(
-            lambda: found.append(gsp_learn_graph_log_degrees(e, 1, 1, maxit=iterations, tol=0, edge_tol=0))
-        )  # noqa: B023
-        if (reached := relative_error(squareform(found[0], checks=False), exact)) <= 1e-6:
+        started = time.perf_counter()
+        found = gsp_learn_graph_log_degrees(e, 1, 1, maxit=iterations, tol=0, edge_tol=0)
+        run = time.perf_counter() - started
+        if (reached := relative_error(squareform(found, checks=False), exact)) <= 1e-6:
             break
         spent, error, iterations = run, reached, iterations * 3 // 2
     return spent, error
