@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamgl import GraphLearner, checkpoint
+from streamgl import GraphLearner, Monitor, checkpoint
+from streamgl.connectors.pipeline import Pipeline, Recipe
+from streamgl.connectors.samples import Samples
 from streamgl.errors import CheckpointError
 from tests.core.reference import assert_same_graph
 from tests.core.streams import learned, smooth, with_gaps
@@ -53,6 +55,25 @@ def test_version_1_files_still_open(kind):
     assert learner.distances == pytest.approx(learned(table[:150], times[:150], **KINDS[kind]).distances)
     learner.learn_many(table[150:], times[150:])
     assert_same_graph(learner.graph, learned(table, times, **KINDS[kind]).graph)
+
+
+def monitored(rows, state=None):
+    """Long-format readings with a fault from row 200, whose last intervals stay open."""
+    table = fixture_table()
+    table[200:, 4] += 5
+    pipeline = Pipeline.start(Recipe({"degree": 3}, monitor={}, interval=1.0), state)
+    block = Samples(tuple("abcdefghi"), table[rows], np.arange(300.0)[rows])
+    return pipeline, [(event.type, event.nodes) for event in pipeline.feed(block)]
+
+
+def test_a_version_1_file_with_a_monitor_and_open_intervals_still_opens():
+    path = FIXTURES / "v1-pipeline.checkpoint"
+    assert Monitor.load(path).alarms == {"e": "sensor_fault"}
+    resumed, events = monitored(slice(250, None), checkpoint.load(path))
+    whole, all_events = monitored(slice(None))
+    assert [("sensor_fault", ("e",)), *events] == all_events
+    assert resumed.model.n_samples == whole.model.n_samples > GraphLearner.load(path).n_samples
+    assert_same_graph(resumed.model.graph, whole.model.graph)
 
 
 def test_node_names_keep_their_types(tmp_path):
