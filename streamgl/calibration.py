@@ -29,7 +29,7 @@ class Calibration(NamedTuple):
 
 def quota_for(degree: float) -> int:
     """How many pairs a node should list at first, to find a graph of this degree."""
-    return math.ceil(2 * degree) + 8
+    return math.ceil(1.5 * degree) + 5
 
 
 def calibrate(source: Source, degree: float, tol: float, scale: float, dual: Floats) -> Calibration:

@@ -11,6 +11,7 @@ from streamgl.arrays import Floats
 from streamgl.checkpoint import State
 from streamgl.distances.decay import DecayStore
 from streamgl.distances.source import Judging
+from streamgl.distances.store import Store
 from streamgl.distances.window import WindowStore
 from streamgl.graph import Graph
 from streamgl.limits import require_memory
@@ -28,7 +29,6 @@ _ASLEEP_AFTER = 16
 _OUTAGE = 0.25  # a retention
 _READINGS_A_BLOCK = 1 << 20
 _FREQUENT_READS = 16  # readers who come back within this many samples get a shortlist that lasts
-_POSTPONE_FROM = 4096  # nodes in a window, where a calibration costs far more than taking samples in
 
 
 class Block(NamedTuple):
@@ -45,12 +45,13 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self.roster = Roster()
         self.standardizer = Standardizer(settings.standardize)
-        self.store = DecayStore() if settings.window is None else WindowStore(settings.window)
+        self.store: Store = DecayStore() if settings.window is None else WindowStore(settings.window)
         self.clock = Clock(settings.half_life)
         self.n_samples = 0
         self.time = math.nan
         self._reviews = Reviews(settings.sparsity)
         self._tracker = Tracker(self.store)
+        self._previewed = self.standardizer, np.empty((0, 0))  # as it would be, and the scores it gave
         self._n_previewed = 0
         self._reviewed_at = self._read_at = -1
         self._is_read_often = False
@@ -95,11 +96,16 @@ class Engine:
 
     def learn_previewed(self, block: Block) -> None:
         """Take in the leading samples of the last `preview`. This must be the next call after it."""
-        if len(block.times) < self._n_previewed:
+        if (count := len(block.times)) < self._n_previewed:
             self._tracker.stop()
-        if len(block.times):
+        if count:
             retention = self.clock.advance(block.times)
-            self._remember(self.standardizer.learn(block.values, retention), retention, block.times)
+            standardizer, scores = self._previewed
+            if count == len(scores):
+                self.standardizer = standardizer
+            else:
+                scores = self.standardizer.learn(block.values, retention)
+            self._remember(scores, retention, block.times)
 
     def preview(self, block: Block) -> Iterator[list[Graph]]:
         """The graphs after each of the block's first samples, in groups, without learning them.
@@ -111,7 +117,9 @@ class Engine:
         self._tracker.advance(skip=True)
         block = block.head(min(self._tracker.room, self._reviews.due_at - self.n_samples - 1))
         retention = copy.copy(self.clock).advance(block.times)
-        scores = self.standardizer.copy().learn(block.values, retention) if len(retention) else block.values
+        standardizer = self.standardizer.copy()
+        scores = standardizer.learn(block.values, retention)
+        self._previewed = standardizer, scores
         self._n_previewed = self._tracker.take(scores, retention)
         times = [None if time != time else time for time in block.times.tolist()]
         done = 0
@@ -122,6 +130,7 @@ class Engine:
             done += count
 
     def graph(self) -> Graph:
+        self._catch_up()
         optimum, self._optimum = self._optimum or self._solve(), None
         self._is_read_often = self.n_samples - self._read_at <= _FREQUENT_READS
         self._read_at = self.n_samples
@@ -133,6 +142,7 @@ class Engine:
         require_memory(
             4 * size**2, f"the distances between {size:,} nodes", "the graph itself needs none of them"
         )
+        self._catch_up()
         self._tracker.stop()
         return self.store.now(self._reviews.judging).all_distances()
 
@@ -144,6 +154,7 @@ class Engine:
             self._review()
 
     def to_state(self) -> State:
+        self._catch_up()
         self._tracker.stop()
         return {
             "nodes": list(self.roster.nodes),
@@ -185,6 +196,8 @@ class Engine:
         self.time, self._optimum = float(times[-1]), None
         if self.n_samples == self._reviews.due_at:
             self._review()
+        elif self.store.is_backed_up:
+            self._catch_up()
 
     def _review(self) -> None:
         reviews, store = self._reviews, self.store
@@ -197,25 +210,20 @@ class Engine:
             self.standardizer.keep_nodes(staying)
             reviews.dual, self._tracker.dual = reviews.dual[staying], self._tracker.dual[staying]
         stuck = self.standardizer.stuck_for(max(store.memory / 2, _LEAST_PATIENCE))
-        judging = reviews.judging = Judging(least_overlap(store.memory), stuck)
         self._reviewed_at, self._optimum = self.n_samples, None
-        if isinstance(store, WindowStore) and len(stuck) >= _POSTPONE_FROM:
-            longest = store.span if store.is_full else store.memory / 4
-            reviews.postpone(store.snapshot(judging), self.n_samples, longest)
-        elif optimum := reviews.hold(lambda: store.now(judging), self.n_samples, store.span):
-            self._optimum, self._tracker.dual = optimum, reviews.dual
+        if calibration := reviews.hold(store, Judging(least_overlap(store.memory), stuck), self.n_samples):
+            self._optimum, self._tracker.dual = calibration.optimum, calibration.dual
 
-    def _catch_up(self) -> Optimum | None:
-        """Do any postponed calibration. Gives its optimum if that is the current one."""
+    def _catch_up(self) -> None:
+        """Do any postponed calibration. This comes before all that reads the problem or the store."""
         calibration = self._reviews.catch_up()
         if calibration is None:
-            return None
+            return
         self._tracker.dual = np.pad(calibration.dual, (0, len(self.roster.nodes) - len(calibration.dual)))
-        return calibration.optimum if self._reviewed_at == self.n_samples else None
+        if self._reviewed_at == self.n_samples:
+            self._optimum = calibration.optimum
 
     def _solve(self) -> Optimum:
-        if optimum := self._catch_up():
-            return optimum
         problem = self._reviews.problem
         return self._tracker.latest(problem) or self._tracker.solve_once(problem, self._reviews.judging)
 

@@ -13,13 +13,17 @@ from streamgl.arrays import Floats
 from streamgl.calibration import Calibration, calibrate
 from streamgl.checkpoint import State
 from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.store import Store
 from streamgl.settings import Sparsity
-from streamgl.solver.problem import Optimum, Problem
+from streamgl.solver.problem import Problem
 
 WARM_UP = 12
 _LEAST_OVERLAP = 10.0
 _SHORT_INTERVAL = 16
-_STEADY_FROM = 500  # nodes, whose mean degree is steady enough for sparser reviews under a short memory
+_POSTPONE_FROM = 512  # nodes, whose mean degree is steady enough to be calibrated on a fixed schedule
+# Reviews of such networks are half as frequent while the graph is mostly noise, and in a very large window.
+_EARLY = 128  # samples
+_SPARING_FROM = 10_000  # nodes
 _WANDER = 0.025  # how far the degree may be expected to move between reviews
 
 
@@ -30,7 +34,7 @@ def least_overlap(memory: float) -> float:
 
 class Reviews:
     def __init__(self, sparsity: Sparsity) -> None:
-        self._degree, self._problem = sparsity
+        self._degree, self.problem = sparsity
         self.judging = Judging(math.inf, np.zeros(0, np.bool_))
         self.dual = np.zeros(0)
         self.due_at = WARM_UP
@@ -39,11 +43,6 @@ class Reviews:
         self._wander = 0.0  # the variance that a sample adds to the miss
         self._n_joined = 0
         self._postponed: Callable[[], PairSums] | None = None
-
-    @property
-    def problem(self) -> Problem:
-        self.catch_up()
-        return self._problem
 
     def add_nodes(self, count: int, n_samples: int) -> None:
         in_warm_up = np.full(count, self.judging.least_overlap == math.inf)
@@ -58,30 +57,24 @@ class Reviews:
         self._interval = _SHORT_INTERVAL
         self.due_at = min(self.due_at, n_samples + _SHORT_INTERVAL)
 
-    def hold(self, source: Callable[[], PairSums], n_samples: int, span: float) -> Optimum | None:
-        """Calibrate, and review again before the degree is likely to stray. Gives any optimum solved for."""
-        self._postponed, optimum, interval = None, None, 2.0 * self._interval
-        if self._degree:
-            calibration = self._calibrate(source(), self.dual)
-            self.dual = calibration.dual
-            change, self._miss, optimum = (
-                calibration.first_miss - self._miss,
-                calibration.miss,
-                calibration.optimum,
+    def hold(self, store: Store, judging: Judging, n_samples: int) -> Calibration | None:
+        """Adopt `judging`, calibrate, and set the next review. Gives the calibration if it was done at once."""
+        self.judging, self._postponed, calibration = judging, None, None
+        size, interval = len(self.dual), min(2 * self._interval, store.span / 4)
+        if self._degree and size >= _POSTPONE_FROM:
+            # Done afresh, so that skipping it changes nothing; and so only if a graph is read before the next.
+            self._postponed, self.dual = store.snapshot(judging), np.zeros(size)
+            is_sparing = n_samples < _EARLY or (size >= _SPARING_FROM and store.memory >= 2 * store.span)
+            interval = min(2 * self._interval, store.memory / (2 if is_sparing else 4))
+        elif self._degree:
+            calibration = self._calibrate(store.now(judging), self.dual)
+            interval = min(
+                interval, max(self._steady_for(calibration), min(store.span / 16, _SHORT_INTERVAL))
             )
-            self._wander += (min(change**2, _WANDER**2 * 16) / self._interval - self._wander) * 0.4
-            n_edges = np.count_nonzero(self.dual) * self._degree / 2
-            # With few edges, a change of one or two is a large share and cannot be helped.
-            steady_for = max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0
-            interval = min(interval, max(steady_for, min(span / 16, _SHORT_INTERVAL)))
-        longest = max(span / 4, min(span / 2, 128)) if len(self.dual) >= _STEADY_FROM else span / 4
-        self._schedule(n_samples, min(interval, longest))
-        return optimum
-
-    def postpone(self, source: Callable[[], PairSums], n_samples: int, longest: float) -> None:
-        """Calibrate only if a graph is read before the next review; afresh, so skipping changes nothing."""
-        self._postponed, self.dual = source if self._degree else None, np.zeros(len(self.dual))
-        self._schedule(n_samples, longest)
+        # Multiples of a power of two line up with the groups of lanes, and with the usual window lengths.
+        self._interval = 1 << int(max(interval, 4)).bit_length() - 1
+        self.due_at, self._n_joined = (n_samples // self._interval + 1) * self._interval, 0
+        return calibration
 
     def catch_up(self) -> Calibration | None:
         """Do a postponed calibration, if there is one. It is of the nodes and samples as of its review."""
@@ -106,7 +99,7 @@ class Reviews:
         }
 
     def restore(self, state: State) -> None:
-        self._problem = self._problem._replace(alpha=state["alpha"], beta=state["beta"])
+        self.problem = self.problem._replace(alpha=state["alpha"], beta=state["beta"])
         self.dual = state["dual"].copy()
         self.judging = Judging(state["least_overlap"], state["excluded"].copy())
         self._miss, self._wander = state["miss"], state["wander"]
@@ -114,12 +107,19 @@ class Reviews:
 
     def _calibrate(self, source: PairSums, dual: Floats) -> Calibration:
         assert self._degree is not None
-        calibration = calibrate(source, self._degree, self._problem.tol, self._problem.alpha, dual)
-        self._problem = calibration.optimum.problem
+        calibration = calibrate(source, self._degree, self.problem.tol, self.problem.alpha, dual)
+        self.problem = calibration.optimum.problem
         return calibration
 
-    def _schedule(self, n_samples: int, longest: float) -> None:
-        # Multiples of a power of two line up with the groups of lanes, and with the usual window lengths.
-        self._interval = 1 << int(max(longest, 4)).bit_length() - 1
-        self.due_at = (n_samples // self._interval + 1) * self._interval
-        self._n_joined = 0
+    def _steady_for(self, calibration: Calibration) -> float:
+        """Keep the calibration as the next one's start, and say how many samples the degree should hold for."""
+        assert self._degree is not None
+        change, self._miss, self.dual = (
+            calibration.first_miss - self._miss,
+            calibration.miss,
+            calibration.dual,
+        )
+        self._wander += (min(abs(change), 4 * _WANDER) ** 2 / self._interval - self._wander) * 0.4
+        n_edges = int(np.count_nonzero(self.dual)) * self._degree / 2
+        # With few edges, a change of one or two is a large share and cannot be helped.
+        return max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0

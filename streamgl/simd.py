@@ -316,9 +316,23 @@ def lane(builder: Any, kind: Any, value: Any, index: Any) -> Any:
     return builder.extract_element(value, index)
 
 
+def _reduce(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    if not isinstance(value.type, ir.VectorType):
+        return value
+    while (half := value.type.count // 2) >= 1:
+        value = combine(
+            _shuffle(builder, value, range(half)), _shuffle(builder, value, range(half, 2 * half))
+        )
+    return builder.extract_element(value, _INDEX(0))
+
+
 @_primitive(lambda _: types.float64)
 def total(builder: Any, kind: Any, value: Any) -> Any:
     """`total(value)`: the sum of its lanes."""
-    if not isinstance(value.type, ir.VectorType):
-        return value
-    return builder.extract_element(_running_sums(builder, value, -1), _INDEX(0))
+    return _reduce(builder, value, builder.fadd)
+
+
+@_primitive(lambda _: types.float64)
+def highest(builder: Any, kind: Any, value: Any) -> Any:
+    """`highest(value)`: the largest of its lanes, none of which is NaN."""
+    return _reduce(builder, value, lambda first, second: _pick(builder, None, ">", first, second))

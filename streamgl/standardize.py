@@ -18,7 +18,18 @@ from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.jit import bare_kernel, inlined
 from streamgl.limits import LARGEST_READING
-from streamgl.simd import LANES, bits, load_run, lowest_bit, maximum, minimum, sqrt, store_run, where
+from streamgl.simd import (
+    LANES,
+    aligned_empty,
+    bits,
+    load_run,
+    lowest_bit,
+    maximum,
+    minimum,
+    sqrt,
+    store_run,
+    where,
+)
 
 WILD = 12.0  # standard deviations
 _CLIPPED = 5.0
@@ -75,7 +86,7 @@ class Standardizer:
 
     def learn(self, samples: Floats, retention: Floats) -> Floats:
         """Take samples in, and give them standardised, with NaN for whatever is missing or withheld."""
-        scores, row = np.empty(samples.shape), np.empty(self._table.shape[1])
+        scores, row = np.empty(samples.shape), aligned_empty(self._table.shape[1])
         _standardize(samples, retention, self._nodes, self._held, self._enabled, row, scores)
         return scores
 
@@ -92,8 +103,8 @@ class Standardizer:
         self._place(np.vstack([state[name] for name in (*_Nodes._fields, "held")]), len(state["center"]))
 
     def _place(self, columns: Floats, size: int) -> None:
-        self._size, self._table = size, np.zeros((len(columns), -(-size // LANES) * LANES))
-        self._table[:, : columns.shape[1]] = columns
+        self._size, self._table = size, aligned_empty(len(columns), -(-size // LANES) * LANES)
+        self._table[:, : columns.shape[1]], self._table[:, columns.shape[1] :] = columns, 0.0
         self._nodes, self._held = _Nodes(*self._table[:-_PROBATION]), self._table[-_PROBATION:]
 
 

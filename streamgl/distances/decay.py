@@ -1,6 +1,8 @@
 """Memory by half-life: a triangle of all pairs, brought up to date a block of samples at a time."""
 
 import math
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,8 @@ from streamgl.jit import bare_kernel, inlined
 from streamgl.limits import require_memory
 from streamgl.simd import LANES, aligned_empty, load_tile, prefetch_tile, store_tile, tile_of, where
 
-_LONGEST_BLOCK = 256
-_COLUMNS_IN_CACHE = 512
+_BLOCK = 256
+_COLUMNS_IN_CACHE = 256
 _NEGLIGIBLE = 1e-280  # flushed to zero, since arithmetic on denormal numbers is slow
 _MEMORIES_OF_SILENCE = 4
 
@@ -32,10 +34,14 @@ class DecayStore(Store):
 
     def __init__(self) -> None:
         self._memory = 0.0
+        self._folded = 0.0  # at least the overlap of any pair in the triangles
         self._n_nodes = 0
         self._triangles = np.empty((2, 0))
         self._pending = SampleLog(np.empty((0, 0)))
-        self._retention: list[Floats] = []
+        self._retention = np.empty(0)  # of the pending samples
+        self._snapshot_at: int | None = (
+            None  # how many of them precede a snapshot that has yet to be taken up
+        )
 
     @property
     def memory(self) -> float:
@@ -48,6 +54,10 @@ class DecayStore(Store):
     @property
     def longest_silence(self) -> float:
         return _MEMORIES_OF_SILENCE * self.memory
+
+    @property
+    def is_backed_up(self) -> bool:
+        return len(self._pending) > self._n_nodes + 2 * _BLOCK
 
     def costs(self, n_nodes: int) -> Costs:
         return Costs(search=n_nodes**2 / 2, measure=5, update=1.2)
@@ -75,53 +85,77 @@ class DecayStore(Store):
 
     def append(self, samples: Floats, retention: Floats) -> None:
         self._pending.append(samples)
-        self._retention.append(retention)
+        self._retention = np.concatenate([self._retention, retention])
         self._memory = _total_weight(self.memory, retention)
-        if len(self._pending) >= _LONGEST_BLOCK:
-            self._fold()
+        if self._snapshot_at is None:
+            if len(self._pending) >= _BLOCK:
+                self._fold_all()
+        elif self._snapshot_at >= _BLOCK:
+            self._fold(self._snapshot_at)
+            self._snapshot_at = 0
 
     def forget(self, keep: float) -> None:
         if keep < self.memory:
-            self._fold()
+            self._fold_all()
             self._triangles[:, : _size(self._n_nodes)] *= keep / self.memory
-            self._memory = keep
+            self._memory, self._folded = keep, self._folded * keep / self.memory
 
     def now(self, judging: Judging, allowance: Floats | None = None) -> PairSums:
-        self._fold()
-        starts = _row_starts(np.arange(self._n_nodes))
-        return StoredSums(Triangle(self._triangles[0], self._triangles[1], starts, False), judging, allowance)
+        self._fold_all()
+        return self._sums(judging, allowance)
+
+    def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
+        def take_up() -> PairSums:
+            assert self._snapshot_at is not None
+            self._fold(self._snapshot_at)
+            self._snapshot_at = None
+            return self._sums(judging)
+
+        self._snapshot_at = len(self._pending)
+        return take_up
 
     def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:
         # The most that the samples can weigh, in today's units, if they keep arriving at the rate so far.
         allowance = self.memory * math.expm1(-horizon * math.log1p(-1 / self.memory)) * (1 + 1e-9)
         base = self.now(judging, np.where(asleep, 0.0, allowance))
-        return Outlook(base, min(horizon, _LONGEST_BLOCK - 1), allowance, asleep)
+        return Outlook(base, min(horizon, _BLOCK - 1), allowance, asleep)
 
     def to_state(self) -> State:
-        self._fold()
+        self._fold_all()
         triangles = self._triangles[:, : _size(self._n_nodes)].copy()
         return {"n_nodes": self._n_nodes, "memory": self.memory, "triangles": triangles}
 
     def restore(self, state: State) -> None:
         self.add_nodes(state["n_nodes"])
         self._triangles[:] = state["triangles"]
-        self._memory = state["memory"]
+        self._memory = self._folded = state["memory"]
 
-    def _fold(self) -> None:
-        if not self._retention:
-            return
-        kept = np.concatenate([*self._retention, [1.0]])[::-1].cumprod()[::-1]
-        readings, weights = by_node(self._pending.rows, kept[1:])
-        panels = pack_panels(readings, weights, np.arange(self._n_nodes))
-        n_panels = whole_panels(self._n_nodes)
-        n_threads = threads.threads_for(_size(self._n_nodes) * (len(weights) + 32))
-        cuts = [round(n_panels * math.sqrt(share / n_threads)) * PANEL for share in range(n_threads + 1)]
+    def _sums(self, judging: Judging, allowance: Floats | None = None) -> PairSums:
+        nodes = np.arange(len(judging.excluded))
+        starts, (sums, overlaps) = _row_starts(nodes), self._triangles
+        is_full = overlaps[starts[1:] + nodes[:-1]].sum() > 0.97 * self._folded * (len(nodes) - 1)
+        ceiling = self._folded * (1 + 1e-9) if is_full else 0.0
+        return StoredSums(Triangle(sums, overlaps, ceiling, starts, False), judging, allowance)
+
+    def _fold_all(self) -> None:
+        self._fold(len(self._pending))
+        self._snapshot_at = None
+
+    def _fold(self, count: int) -> None:
+        """Move the oldest pending samples into the triangles, in blocks short enough to stay in cache."""
         sums, overlaps = self._triangles
-        threads.run_all(
-            _fold_rows, [(panels, sums, overlaps, kept[0], *cuts[k : k + 2]) for k in range(n_threads)]
-        )
-        self._pending.keep_latest(0)
-        self._retention.clear()
+        for start, stop in threads.shares(count, max(count // _BLOCK, 1)) if count else ():
+            kept = np.append(self._retention[start:stop], 1.0)[::-1].cumprod()[::-1]
+            readings, weights = by_node(self._pending.rows[start:stop], kept[1:])
+            self._folded = self._folded * kept[0] + weights.sum()
+            panels = pack_panels(readings, weights, np.arange(self._n_nodes))
+            n_threads = threads.threads_for(_size(self._n_nodes) * (len(weights) + 32))
+            cuts = [
+                round(len(panels.values) * math.sqrt(k / n_threads)) * PANEL for k in range(n_threads + 1)
+            ]
+            threads.run_all(_fold_rows, [(panels, sums, overlaps, kept[0], *rows) for rows in pairwise(cuts)])
+        self._pending.keep_latest(len(self._pending) - count)
+        self._retention = self._retention[count:]
 
 
 def _size(n_nodes: int) -> int:

@@ -56,7 +56,7 @@ class SampledSums(PairSums):
 def _search_block(panels: Panels, search: Search, top: int, bottom: int, left: int, right: int) -> None:
     base, bar, allowance = search.base, search.bar, search.allowance
     n_samples = len(panels.weights)
-    # Outward from the diagonal: nodes are often numbered near to near, and then the heaps settle early.
+    # Outward from the diagonal: nodes are often numbered near to near, and then the bars settle early.
     for block in range((right - left - 1) // _COLUMNS_IN_CACHE, -1, -1):
         first = left + block * _COLUMNS_IN_CACHE
         for i in range(max(top, first), bottom, PANEL):

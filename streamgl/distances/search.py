@@ -1,8 +1,8 @@
 """The search of all pairs for those within a node's reach. This is the one quadratic step of a solve.
 
-Pair (i, j) scores `e_ij - (base_i + base_j) / 2`. Each node keeps its lowest-scoring pairs in a heap, up to
-its quota, from those that score under its bar. A full heap lowers the bar to its worst score. So afterwards,
-a pair that nobody kept scores at least the bar of either end.
+Pair (i, j) scores `e_ij - (base_i + base_j) / 2`. Each node keeps its lowest-scoring pairs, up to
+its quota, from those that score under its bar. Once it is full, its bar is its worst score. So afterwards, a
+pair that nobody kept scores at least the bar of either end.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +11,9 @@ import numpy as np
 
 from streamgl.arrays import Floats, Indices, Ints
 from streamgl.jit import bare_kernel, inlined
-from streamgl.simd import maximum, minimum
+from streamgl.simd import LANES, aligned_empty, bits, highest, load_run, lowest_bit, maximum, minimum
 
-_TOP: Any = np.int64(0)  # as a plain 0, it would have `_sift` compiled again for that constant
+QUOTA_STEP = 8  # a quota is a multiple of this, and so of `LANES`
 
 
 class Search(NamedTuple):
@@ -23,7 +23,7 @@ class Search(NamedTuple):
     bar: Floats
     allowance: Floats  # the weight that a node's readings may yet add to a pair's overlap
     least_overlap: float
-    starts: Ints  # node i's heap is starts[i]:starts[i + 1] of scores and partners
+    starts: Ints  # node i's pairs are starts[i]:starts[i + 1] of scores and partners
     counts: Ints
     scores: Floats
     partners: Indices
@@ -32,25 +32,27 @@ class Search(NamedTuple):
 def start_search(base: Floats, bar: Floats, quota: Ints, allowance: Floats, least_overlap: float) -> Search:
     starts = np.zeros(len(quota) + 1, np.int64)
     quota.cumsum(out=starts[1:])
-    heaps = np.empty(starts[-1]), np.empty(starts[-1], np.uint32)
-    return Search(base, bar, allowance, least_overlap, starts, np.zeros_like(quota), *heaps)
+    kept = aligned_empty(int(starts[-1])), np.empty(starts[-1], np.uint32)
+    return Search(base, bar, allowance, least_overlap, starts, np.zeros_like(quota), *kept)
 
 
 def found_pairs(search: Search, nodes: Ints) -> Ints:
-    """What the heaps hold, as `i << 32 | j` with i < j. `nodes` names the node at each position searched."""
+    """The pairs kept, as `i << 32 | j` with i < j, a few twice. `nodes` is the node at each position."""
     keys = np.empty(search.counts.sum(), np.int64)
-    _collect(search.starts, search.counts, search.partners, nodes, keys)
-    return keys
+    return keys[: _collect(search, nodes, keys)]
 
 
 @bare_kernel
-def _collect(starts: Ints, counts: Ints, partners: Indices, nodes: Ints, keys: Ints) -> None:
+def _collect(search: Search, nodes: Ints, keys: Ints) -> int:
     filled = 0
-    for position in range(len(counts)):
-        for slot in range(starts[position], starts[position] + counts[position]):
-            node, partner = nodes[position], nodes[partners[slot]]
-            keys[filled] = min(node, partner) << 32 | max(node, partner)
-            filled += 1
+    for position in range(len(nodes)):
+        start, node = search.starts[position], nodes[position]
+        for slot in range(np.uint64(start), np.uint64(start + search.counts[position])):
+            other = search.partners[slot]
+            keys[np.uint64(filled)] = min(node, nodes[other]) << 32 | max(node, nodes[other])
+            # A pair under both bars is kept by both ends, and once is enough.
+            filled += (position < other) | (search.scores[slot] >= search.bar[other])
+    return filled
 
 
 @inlined
@@ -75,32 +77,18 @@ def offer(search: Search, i: int, j: int, distance: float) -> None:
 
 @inlined
 def _keep(search: Search, node: int, partner: int, score: float) -> None:
-    start, count = search.starts[node], search.counts[node]
-    quota = search.starts[node + 1] - start
-    if count == quota:
-        _sift(search.scores, search.partners, start, quota, _TOP, score, partner)
-    else:  # most heaps never fill, so they are put in order only when they do
-        search.scores[start + count], search.partners[start + count] = score, partner
-        search.counts[node] = count + 1
-        if count + 1 < quota:
-            return
-        for slot in range(quota // 2 - 1, -1, -1):
-            kept: Any = np.int64(search.partners[start + slot])
-            _sift(search.scores, search.partners, start, quota, slot, search.scores[start + slot], kept)
-    search.bar[node] = search.scores[start]
-
-
-@bare_kernel
-def _sift(
-    scores: Floats, partners: Indices, start: int, size: int, slot: int, score: float, partner: int
-) -> None:
-    """Put an entry at `slot` of a max-heap, or as far below it as it belongs."""
-    child = 2 * slot + 1
-    while child < size:
-        child += scores[np.uint64(start + min(child + 1, size - 1))] > scores[np.uint64(start + child)]
-        if scores[np.uint64(start + child)] <= score:
-            break
-        scores[np.uint64(start + slot)] = scores[np.uint64(start + child)]
-        partners[np.uint64(start + slot)] = partners[np.uint64(start + child)]
-        slot, child = child, 2 * child + 1
-    scores[np.uint64(start + slot)], partners[np.uint64(start + slot)] = score, partner
+    # A scan by vectors has no branch to mispredict, so it beats a heap at the usual quotas.
+    scores, start, stop = search.scores, search.starts[node], search.starts[node + 1]
+    slot = start + search.counts[node]
+    if slot < stop:
+        search.counts[node] += 1
+    else:
+        for first in range(start, stop, LANES):
+            worst = bits(load_run(scores, first) == search.bar[node])
+            slot = first + lowest_bit(worst) if worst else slot
+    scores[np.uint64(slot)], search.partners[np.uint64(slot)] = score, partner
+    if start + search.counts[node] == stop:
+        top = load_run(scores, start)
+        for first in range(start + LANES, stop, LANES):
+            top = maximum(load_run(scores, first), top)
+        search.bar[node] = highest(top)

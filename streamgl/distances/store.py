@@ -1,6 +1,7 @@
 """What the learner asks of its memory, whichever way that forgets."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from streamgl.arrays import Flags, Floats, Ints
@@ -35,6 +36,11 @@ class Store(ABC):
     def longest_silence(self) -> float:
         """After how many samples without a reading there is little left of a node."""
 
+    @property
+    @abstractmethod
+    def is_backed_up(self) -> bool:
+        """Whether so many samples wait behind a snapshot that it should be taken up now."""
+
     @abstractmethod
     def costs(self, n_nodes: int) -> Costs: ...
 
@@ -60,6 +66,10 @@ class Store(ABC):
     @abstractmethod
     def now(self, judging: Judging) -> PairSums:
         """The distances as they stand, to be used before any other call."""
+
+    @abstractmethod
+    def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
+        """What `now` would give, to be taken up later or never. Only appending and adding nodes may intervene."""
 
     @abstractmethod
     def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:

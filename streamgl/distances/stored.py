@@ -11,14 +11,19 @@ from streamgl.distances.source import Judging, PairSums
 from streamgl.jit import bare_kernel, inlined
 from streamgl.simd import LANES, bits, load_run, lowest_bit
 
+_NEAR = 64
 _COST_OF_A_PAIR = 16  # reading one from memory, in pair-samples of arithmetic
 
 
 class Triangle(NamedTuple):
-    """Pair (i, j) is at `starts[i] + j`, for j > i if `upper` and j < i if not. No overlaps means all 1."""
+    """Pair (i, j) is at `starts[i] + j`, for j > i if `upper` and j < i if not. No overlaps means all 1.
+
+    `ceiling` bounds the overlaps, and spares a search from reading them all. It is 0 if it would be too loose.
+    """
 
     sums: Floats
     overlaps: Floats
+    ceiling: float
     starts: Ints
     upper: bool
 
@@ -32,20 +37,22 @@ class StoredSums(PairSums):
     def from_pdist(cls, distances: Floats, n_nodes: int) -> "StoredSums":
         nodes = np.arange(n_nodes)
         starts = nodes * (2 * n_nodes - nodes - 3) // 2 - 1
-        return cls(Triangle(distances, np.empty(0), starts, True), Judging(1.0, np.zeros(n_nodes, np.bool_)))
+        return cls(
+            Triangle(distances, np.empty(0), 1.0, starts, True), Judging(1.0, np.zeros(n_nodes, np.bool_))
+        )
 
     def search(self, base: Floats, bar: Floats, quota: Ints) -> Ints:
         size = len(base)
         search = start_search(base, bar, quota, self.allowance, self.least_overlap)
         keepers = quota.nonzero()[0]
         n_threads = threads.threads_for(_COST_OF_A_PAIR * size * min(size / 2, LANES * len(keepers)))
-        for blocks in threads.disjoint_blocks(size, n_threads):
+        for blocks in threads.disjoint_blocks(size, n_threads, LANES):
             ordered = (block[2:] + block[:2] for block in blocks) if self._triangle.upper else blocks
             threads.run_all(_search_block, [(self._triangle, search, keepers, *block) for block in ordered])
         return found_pairs(search, np.arange(size))
 
     def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:
-        sums, overlaps, starts, upper = self._triangle
+        sums, overlaps, _, starts, upper = self._triangle
         places = starts.take(sources) + targets if upper else starts.take(targets) + sources
         return sums.take(places), overlaps.take(places) if len(overlaps) else np.ones(len(places))
 
@@ -55,21 +62,23 @@ def _search_block(
     triangle: Triangle, search: Search, keepers: Ints, top: int, bottom: int, left: int, right: int
 ) -> None:
     few_keepers = len(keepers) * LANES < len(search.bar)
+    # Outward from the diagonal: nodes are often numbered near to near, and then the bars settle early.
     for row in range(top, bottom):
-        i = top + bottom - 1 - row if triangle.upper else row  # nodes are often numbered near to near
+        i = top + bottom - 1 - row if triangle.upper else row
         first, stop = (max(left, i + 1), right) if triangle.upper else (left, min(right, i))
         if few_keepers and search.bar[i] == -np.inf:
             for j in keepers:
                 if first <= j < stop:
                     _consider(triangle, search, i, j)
             continue
-        j = first
-        while j < stop:
-            j, hits = _next_hits(triangle, search, i, j, stop)
-            while hits:
-                _consider(triangle, search, i, j + lowest_bit(hits))
-                hits &= hits - 1
-            j += LANES
+        near = first if triangle.upper else max(first, (stop - _NEAR) // LANES * LANES)
+        for j, end in ((near, stop), (first, near)):
+            while j < end:
+                j, hits = _next_hits(triangle, search, i, j, end)
+                while hits:
+                    _consider(triangle, search, i, j + lowest_bit(hits))
+                    hits &= hits - 1
+                j += LANES
 
 
 @inlined
@@ -79,9 +88,11 @@ def _next_hits(triangle: Triangle, search: Search, i: int, j: int, stop: int) ->
     start, base_i, bar_i, allowance_i = triangle.starts[i], base[i], bar[i], allowance[i]
     while j + LANES <= stop:
         reach = reach_of(base_i, load_run(base, j), bar_i, load_run(bar, j))
-        if len(triangle.overlaps):
-            overlap = load_run(triangle.overlaps, start + j)
-            reach = reach * greatest_overlap(overlap, allowance_i, load_run(allowance, j))
+        allowance_j = load_run(allowance, j)
+        if triangle.ceiling:
+            reach = reach * greatest_overlap(triangle.ceiling, allowance_i, allowance_j)
+        else:
+            reach = reach * greatest_overlap(load_run(triangle.overlaps, start + j), allowance_i, allowance_j)
         hits = bits(load_run(triangle.sums, start + j) < reach)
         if hits:
             return j, hits

@@ -26,8 +26,8 @@ class WindowStore(Store):
         return float(len(self._log))
 
     @property
-    def is_full(self) -> bool:
-        return len(self._log) == self._length
+    def is_backed_up(self) -> bool:
+        return False
 
     @property
     def span(self) -> float:
@@ -61,7 +61,6 @@ class WindowStore(Store):
         return SampledSums(self._log.rows, judging)
 
     def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
-        """What `now` would give, to be built later or never."""
         return functools.partial(SampledSums, self._log.rows, judging)
 
     def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:

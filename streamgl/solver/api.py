@@ -19,7 +19,7 @@ from streamgl.solver.published import AllPairs
 from streamgl.solver.shortlist import MAX_ITER, Shortlist
 from streamgl.solver.working_set import Observer
 
-_FIRST_QUOTA = 10
+_FIRST_QUOTA = 15
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from streamgl.arrays import Floats, Ints
+from streamgl.distances.search import QUOTA_STEP
 from streamgl.distances.source import Source
 from streamgl.jit import bare_kernel
 from streamgl.simd import aligned_empty
@@ -136,7 +137,8 @@ def _prepare(
             margin += min(2 * (dual - cap), 2 * margin)
         base[node], bar[node] = (dual + margin, 0.0) if dual > 0 else (0.0, np.inf)
         wanted = max(least + size // n_nodes, _QUOTA_GROWTH * counts[node])
-        quota[node] = wanted if wanted <= size // 4 else size  # listing all is cheaper than ranking so many
+        wanted = wanted if wanted <= size // 4 else size  # listing all is cheaper than ranking so many
+        quota[node] = wanted + -wanted % QUOTA_STEP
         total += quota[node]
     return n_nodes, total
 

@@ -137,16 +137,16 @@ def test_batching_and_reading_change_nothing(memory, seed):
     assert_same_graph(mixed.graph, whole.graph)
 
 
-def test_a_postponed_calibration_is_the_same_whenever_it_is_done(monkeypatch):
-    monkeypatch.setattr("streamgl.engine._POSTPONE_FROM", 10)
-    table = smooth(60, 500)
+@pytest.mark.parametrize("memory", [{"window": 64}, {"half_life": 40}, {"half_life": math.inf}], ids=str)
+def test_a_postponed_calibration_is_the_same_whenever_it_is_done(memory, monkeypatch):
+    monkeypatch.setattr(review, "_POSTPONE_FROM", 10)
+    table = smooth(60, 5000 if math.inf in memory.values() else 500)
     table[:470, 9] = np.nan
-    tracked = GraphLearner(window=64)
-    graphs = list(tracked.track(table))
-    for stop in (64, 200, 490, 500):
-        learner = learned(table[:stop], window=64)
+    graphs = list(GraphLearner(**memory).track(table))
+    for stop in (64, 200, 490, len(table)):
+        learner = learned(table[:stop], **memory)
+        assert_certified(graphs[stop - 1], learner.distances, 1e-3)
         assert_same_graph(learner.graph, graphs[stop - 1])
-        assert_certified(learner.graph, learner.distances, 1e-3)
     assert graphs[-1].mean_degree == pytest.approx(6, rel=0.1)
 
 
