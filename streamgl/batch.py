@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamgl.arrays import Floats
-from streamgl.calibration import calibrate, quota_for
+from streamgl.calibration import correct, quota_for
 from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging
 from streamgl.graph import Graph
@@ -55,7 +55,7 @@ def learn_graph(
     if wanted is None:
         optimum = Shortlist(source, cold, problem, quota_for(DEGREE)).solve(problem)
     else:
-        optimum = calibrate(source, wanted, problem.tol, problem.alpha, cold).optimum
+        optimum = correct(source, wanted, problem, cold)[0].optimum
     return optimum.warning_if_short().graphs(names, len(values))[0]
 
 

@@ -1,4 +1,7 @@
-"""From the mean degree that is wanted to `alpha = beta`, by solving and correcting."""
+"""From the mean degree that is wanted to `alpha = beta`, by solving and correcting.
+
+A miss is the log of the degree reached over the degree wanted. Ties can put a degree out of reach.
+"""
 
 import math
 from typing import NamedTuple
@@ -16,15 +19,21 @@ _LOST = math.log(3)
 _MOST_STEPS = 16
 _LONGEST_STEP = math.log(8)
 _WORST_CONDITION = 300  # of dual / alpha: past it the degree hardly falls, and solves slow down
+_FAINT = 0.03  # of the mean weight: a lighter edge counts as a fraction of one
+_FLATTEST = 0.25  # slope of miss against log alpha that still pins alpha down
 
 
 class Calibration(NamedTuple):
-    """The optimum at the chosen scale. A miss is the log of reached over wanted degree."""
+    """The optimum at one scale."""
 
     optimum: Optimum
     dual: Floats
     miss: float
-    first_miss: float  # at the scale that it began from
+    is_complete: bool
+
+    @property
+    def level(self) -> float:
+        return math.log(self.optimum.problem.alpha)
 
 
 def quota_for(degree: float) -> int:
@@ -32,41 +41,58 @@ def quota_for(degree: float) -> int:
     return math.ceil(1.5 * degree) + 5
 
 
-def calibrate(source: Source, degree: float, tol: float, scale: float, dual: Floats) -> Calibration:
-    """Start from `scale` and `dual`, or afresh if the dual is all 0. Ties can put a degree out of reach."""
-    afresh = not dual.any()
-    shortlist = Shortlist(source, dual, Problem(scale, scale, tol), quota_for(degree))
-    start = _attempt(shortlist, degree, tol, _guess(shortlist, degree) if afresh else scale)
-    if abs(start.miss) <= (_AIM if afresh else _DEAD_BAND):
-        return Calibration(start.optimum, start.dual, start.miss, start.miss)
-    latest = start
-    if not afresh and (abs(start.miss) > _LOST or (start.is_complete and start.miss > 0)):
-        latest = _attempt(shortlist, degree, tol, _guess(shortlist, degree))
-    best = min(start, _approach(shortlist, degree, tol, latest), key=lambda attempt: abs(attempt.miss))
-    return Calibration(best.optimum, best.dual, best.miss, start.miss)
+def correct(source: Source, degree: float, start: Problem, dual: Floats) -> tuple[Calibration, float]:
+    """Come near the degree from `start`, or afresh if `dual` is all 0. Also gives the miss at the start."""
+    shortlist = Shortlist(source, dual, start, quota_for(degree))
+    if not dual.any():
+        found = _approach(shortlist, degree, _guess(shortlist, degree, start.tol))
+        return found, found.miss
+    first = latest = _attempt(shortlist, degree, start)
+    if abs(first.miss) <= _DEAD_BAND:
+        return first, first.miss
+    if abs(first.miss) > _LOST or (first.is_complete and first.miss > 0):
+        latest = _guess(shortlist, degree, start.tol)
+    return min(first, _approach(shortlist, degree, latest), key=_size_of_miss), first.miss
 
 
-class _Attempt(NamedTuple):
-    level: float  # log(alpha)
-    miss: float
-    is_complete: bool
-    optimum: Optimum
-    dual: Floats
+def pin(source: Source, degree: float, start: Problem, dual: Floats) -> Calibration:
+    """The scale that hits the degree, so exactly that the graph is the same whatever the start.
+
+    If the degree has no such clear root, this is `correct` afresh, which has no start to depend on.
+    """
+    if dual.any():
+        found = _find_root(Shortlist(source, dual, start, quota_for(degree)), degree, start)
+        if found is not None:
+            return found
+    shortlist = Shortlist(source, np.zeros_like(dual), start, quota_for(degree))
+    near = _approach(shortlist, degree, _guess(shortlist, degree, start.tol))
+    return _find_root(shortlist, degree, near.optimum.problem) or near
 
 
-def _attempt(shortlist: Shortlist, degree: float, tol: float, scale: float) -> _Attempt:
-    optimum = shortlist.solve(Problem(scale, scale, tol))
+def _size_of_miss(calibration: Calibration) -> float:
+    return abs(calibration.miss)
+
+
+def _attempt(shortlist: Shortlist, degree: float, problem: Problem, smooth: bool = False) -> Calibration:
+    optimum = shortlist.solve(problem)
     weights = optimum.weights
     optimum = optimum._replace(weights=Pairs._make(array.copy() for array in weights))
     n_nodes, n_edges = int(np.count_nonzero(shortlist.dual)), int(np.count_nonzero(weights.values))
     wanted = n_nodes * min(degree, n_nodes - 1) / 2
-    miss = 0.0 if abs(n_edges - wanted) <= 0.5 else math.log(max(n_edges, 1) / max(wanted, 1))
-    is_complete = 2 * n_edges == n_nodes * (n_nodes - 1)
-    return _Attempt(math.log(scale), miss, is_complete, optimum, np.maximum(shortlist.dual, 0.0))
+    if smooth and n_edges:
+        reached = np.minimum(weights.values * (wanted / _FAINT / weights.values.sum()), 1).sum()
+    else:
+        reached = wanted if abs(n_edges - wanted) <= 0.5 else n_edges
+    miss = math.log(max(reached, 1) / max(wanted, 1))
+    return Calibration(optimum, np.maximum(shortlist.dual, 0.0), miss, 2 * n_edges == n_nodes * (n_nodes - 1))
 
 
-def _approach(shortlist: Shortlist, degree: float, tol: float, latest: _Attempt) -> _Attempt:
-    """The secant method on log degree against log alpha, kept inside the bracket found so far."""
+def _at(level: float, tol: float) -> Problem:
+    return Problem(math.exp(level), math.exp(level), tol)
+
+
+def _approach(shortlist: Shortlist, degree: float, latest: Calibration) -> Calibration:
+    """The secant method on miss against log alpha, kept inside the bracket found so far."""
     best, low, high = latest, -math.inf, math.inf
     slope, flat_steps = 1.0, 0
     for _ in range(_MOST_STEPS):
@@ -78,26 +104,47 @@ def _approach(shortlist: Shortlist, degree: float, tol: float, latest: _Attempt)
             level = (low + high) / 2
         if latest.miss > 0 and level < math.log(_middle(latest.dual) / _WORST_CONDITION):
             break
-        previous, latest = latest, _attempt(shortlist, degree, tol, math.exp(level))
+        previous, latest = latest, _attempt(shortlist, degree, _at(level, latest.optimum.problem.tol))
         flat_steps = flat_steps + 1 if latest.miss == previous.miss and not latest.is_complete else 0
         slope = min(max((latest.miss - previous.miss) / (latest.level - previous.level), slope / 3), 4.0)
-        best = min(best, latest, key=lambda attempt: abs(attempt.miss))
+        best = min(best, latest, key=_size_of_miss)
     return best
 
 
-def _guess(shortlist: Shortlist, degree: float) -> float:
-    """A first alpha, after Kalofolias and Perraudin (2019), taking each node's distances to rise evenly."""
-    sources, targets, distances = shortlist.listing.pairs
-    size = len(shortlist.dual)
+def _find_root(shortlist: Shortlist, degree: float, start: Problem) -> Calibration | None:
+    """The secant method on a count of edges that is continuous in alpha, to a small fraction of `tol`."""
+    precision = min(start.tol, _AIM) / 8
+    latest = _attempt(shortlist, degree, start._replace(tol=precision), smooth=True)
+    slope, least_step = 1.0, 16 * precision  # a shorter one says little about the slope
+    step = math.copysign(max(abs(latest.miss), least_step), latest.miss)
+    for _ in range(_MOST_STEPS):
+        if not (abs(step) < _LOST and latest.optimum.converged):
+            return None
+        previous, latest = (
+            latest,
+            _attempt(shortlist, degree, _at(latest.level - step, precision), smooth=True),
+        )
+        slope = (previous.miss - latest.miss) / step if abs(step) >= least_step else slope
+        if slope < _FLATTEST:
+            return None
+        step = latest.miss / slope
+        if abs(step) <= precision and latest.optimum.converged:
+            problem = latest.optimum.problem._replace(tol=start.tol)
+            return latest._replace(optimum=latest.optimum._replace(problem=problem))
+    return None
+
+
+def _guess(shortlist: Shortlist, degree: float, tol: float) -> Calibration:
+    """A first try, after Kalofolias and Perraudin (2019), taking each node's distances to rise evenly."""
+    (sources, targets, distances), counts = shortlist.listing.pairs, shortlist.listing.counts
     ends, distances = np.concatenate([sources, targets]), np.tile(distances, 2)
-    nearest = np.full(size, np.inf)
+    nearest, listed = np.full(len(counts), np.inf), counts > 0
     np.minimum.at(nearest, ends, distances)
-    counts = np.bincount(ends, minlength=size)
-    listed = counts > 0
-    nearest, counts = nearest[listed], counts[listed]
-    mean = np.bincount(ends, distances, size)[listed] / counts
+    sums = np.bincount(ends, distances, len(counts))
+    nearest, mean, counts = nearest[listed], sums[listed] / counts[listed], counts[listed]
     rise = 2 * np.maximum(mean - nearest, 1e-3 * mean) / counts * np.minimum(degree, counts)
-    return _middle(np.sqrt(nearest + rise) * np.sqrt(rise * np.minimum(degree, counts) / 2))
+    scale = _middle(np.sqrt(nearest + rise) * np.sqrt(rise * np.minimum(degree, counts) / 2))
+    return _attempt(shortlist, degree, Problem(scale, scale, tol))
 
 
 def _middle(values: Floats) -> float:

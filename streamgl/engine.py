@@ -216,7 +216,7 @@ class Engine:
 
     def _catch_up(self) -> None:
         """Do any postponed calibration. This comes before all that reads the problem or the store."""
-        calibration = self._reviews.catch_up()
+        calibration = self._reviews.catch_up(self._tracker.dual)
         if calibration is None:
             return
         self._tracker.dual = np.pad(calibration.dual, (0, len(self.roster.nodes) - len(calibration.dual)))

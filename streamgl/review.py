@@ -1,7 +1,7 @@
 """Reviews: the fixed sample counts at which the problem itself may change.
 
-Only a review calibrates the degree, or changes which pairs can be judged. Its schedule and its dual depend on
-the samples alone, never on how they were batched or when the graph was read.
+Only a review calibrates the degree, or changes which pairs can be judged. Its schedule and its result depend
+on the samples alone, never on how they were batched or when the graph was read.
 """
 
 import math
@@ -10,17 +10,16 @@ from collections.abc import Callable
 import numpy as np
 
 from streamgl.arrays import Floats
-from streamgl.calibration import Calibration, calibrate
+from streamgl.calibration import Calibration, correct, pin
 from streamgl.checkpoint import State
 from streamgl.distances.source import Judging, PairSums
 from streamgl.distances.store import Store
 from streamgl.settings import Sparsity
-from streamgl.solver.problem import Problem
 
 WARM_UP = 12
 _LEAST_OVERLAP = 10.0
 _SHORT_INTERVAL = 16
-_POSTPONE_FROM = 512  # nodes, whose mean degree is steady enough to be calibrated on a fixed schedule
+_POSTPONE_FROM = 500  # nodes of degree 6: enough edges for a steady degree, smooth in alpha
 # Reviews of such networks are half as frequent while the graph is mostly noise, and in a very large window.
 _EARLY = 128  # samples
 _SPARING_FROM = 10_000  # nodes
@@ -58,30 +57,38 @@ class Reviews:
         self.due_at = min(self.due_at, n_samples + _SHORT_INTERVAL)
 
     def hold(self, store: Store, judging: Judging, n_samples: int) -> Calibration | None:
-        """Adopt `judging`, calibrate, and set the next review. Gives the calibration if it was done at once."""
+        """Adopt `judging`, calibrate, and set the next review. Gives the calibration if done at once."""
         self.judging, self._postponed, calibration = judging, None, None
         size, interval = len(self.dual), min(2 * self._interval, store.span / 4)
-        if self._degree and size >= _POSTPONE_FROM:
-            # Done afresh, so that skipping it changes nothing; and so only if a graph is read before the next.
+        if self._degree and size >= _POSTPONE_FROM and size * self._degree >= 6 * _POSTPONE_FROM:
+            # `pin` does not depend on earlier reviews, so it can wait until a graph is read, if one ever is.
             self._postponed, self.dual = store.snapshot(judging), np.zeros(size)
             is_sparing = n_samples < _EARLY or (size >= _SPARING_FROM and store.memory >= 2 * store.span)
             interval = min(2 * self._interval, store.memory / (2 if is_sparing else 4))
         elif self._degree:
-            calibration = self._calibrate(store.now(judging), self.dual)
-            interval = min(
-                interval, max(self._steady_for(calibration), min(store.span / 16, _SHORT_INTERVAL))
+            calibration, first_miss = correct(store.now(judging), self._degree, self.problem, self.dual)
+            steady_for = self._steady_for(
+                first_miss, int(np.count_nonzero(calibration.dual)) * self._degree / 2
+            )
+            interval = min(interval, max(steady_for, min(store.span / 16, _SHORT_INTERVAL)))
+            self.problem, self.dual, self._miss = (
+                calibration.optimum.problem,
+                calibration.dual,
+                calibration.miss,
             )
         # Multiples of a power of two line up with the groups of lanes, and with the usual window lengths.
         self._interval = 1 << int(max(interval, 4)).bit_length() - 1
         self.due_at, self._n_joined = (n_samples // self._interval + 1) * self._interval, 0
         return calibration
 
-    def catch_up(self) -> Calibration | None:
-        """Do a postponed calibration, if there is one. It is of the nodes and samples as of its review."""
-        if self._postponed is None:
+    def catch_up(self, dual: Floats) -> Calibration | None:
+        """Do a postponed calibration, of the nodes and samples as of its review. Any `dual` may start it."""
+        if self._postponed is None or self._degree is None:
             return None
         source, self._postponed = self._postponed(), None
-        return self._calibrate(source, np.zeros(len(source.excluded)))
+        calibration = pin(source, self._degree, self.problem, dual[: len(source.excluded)])
+        self.problem = calibration.optimum.problem
+        return calibration
 
     def to_state(self) -> State:
         alpha, beta, _ = self.problem
@@ -105,21 +112,9 @@ class Reviews:
         self._miss, self._wander = state["miss"], state["wander"]
         self.due_at, self._interval, self._n_joined = state["due_at"], state["interval"], state["n_joined"]
 
-    def _calibrate(self, source: PairSums, dual: Floats) -> Calibration:
-        assert self._degree is not None
-        calibration = calibrate(source, self._degree, self.problem.tol, self.problem.alpha, dual)
-        self.problem = calibration.optimum.problem
-        return calibration
-
-    def _steady_for(self, calibration: Calibration) -> float:
-        """Keep the calibration as the next one's start, and say how many samples the degree should hold for."""
-        assert self._degree is not None
-        change, self._miss, self.dual = (
-            calibration.first_miss - self._miss,
-            calibration.miss,
-            calibration.dual,
-        )
-        self._wander += (min(abs(change), 4 * _WANDER) ** 2 / self._interval - self._wander) * 0.4
-        n_edges = int(np.count_nonzero(self.dual)) * self._degree / 2
+    def _steady_for(self, miss: float, n_edges: float) -> float:
+        """Note how far the degree has moved to this miss, and say for how many samples it should now hold."""
+        change = min(abs(miss - self._miss), 4 * _WANDER)
+        self._wander += (change**2 / self._interval - self._wander) * 0.4
         # With few edges, a change of one or two is a large share and cannot be helped.
         return max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0

@@ -69,7 +69,7 @@ class Store(ABC):
 
     @abstractmethod
     def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
-        """What `now` would give, to be taken up later or never. Only appending and adding nodes may intervene."""
+        """What `now` would give, to be taken up later or never. Only samples and nodes may come between."""
 
     @abstractmethod
     def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:

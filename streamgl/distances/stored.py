@@ -18,7 +18,7 @@ _COST_OF_A_PAIR = 16  # reading one from memory, in pair-samples of arithmetic
 class Triangle(NamedTuple):
     """Pair (i, j) is at `starts[i] + j`, for j > i if `upper` and j < i if not. No overlaps means all 1.
 
-    `ceiling` bounds the overlaps, and spares a search from reading them all. It is 0 if it would be too loose.
+    `ceiling` bounds the overlaps, and spares a search from reading them all. It is 0 if too loose.
     """
 
     sums: Floats

@@ -9,7 +9,7 @@ import pytest
 
 from streamgl import GraphLearner, planner, review, solve, tracker
 from streamgl.errors import ConvergenceWarning
-from streamgl.simulations import Drift, Relocate
+from streamgl.simulations import Drift, Relocate, distance_to_optimum
 from tests.core.reference import (
     Reference,
     assert_certified,
@@ -138,16 +138,19 @@ def test_batching_and_reading_change_nothing(memory, seed):
 
 
 @pytest.mark.parametrize("memory", [{"window": 64}, {"half_life": 40}, {"half_life": math.inf}], ids=str)
-def test_a_postponed_calibration_is_the_same_whenever_it_is_done(memory, monkeypatch):
-    monkeypatch.setattr(review, "_POSTPONE_FROM", 10)
-    table = smooth(60, 5000 if math.inf in memory.values() else 500)
-    table[:470, 9] = np.nan
-    graphs = list(GraphLearner(**memory).track(table))
-    for stop in (64, 200, 490, len(table)):
+@pytest.mark.parametrize("kind", ["geometric", "random", "duplicates"])
+def test_a_large_networks_calibration_is_the_same_whenever_it_is_done(memory, kind):
+    table = smooth(520, 9000 if math.inf in memory.values() else 400, random=kind == "random")
+    table = np.repeat(table[:, :52], 10, axis=1) if kind == "duplicates" else table
+    table[:370, 9] = np.nan
+    reader = GraphLearner(**memory)
+    for stop in (64, 200, 390, len(table)):
+        *_, graph = reader.track(table[reader.n_samples : stop], every=1 if stop < 500 else 10)
         learner = learned(table[:stop], **memory)
-        assert_certified(graphs[stop - 1], learner.distances, 1e-3)
-        assert_same_graph(learner.graph, graphs[stop - 1])
-    assert graphs[-1].mean_degree == pytest.approx(6, rel=0.1)
+        assert distance_to_optimum(graph, learner.distances) <= graph.error_bound <= 1e-3
+        assert learner.graph.alpha == pytest.approx(graph.alpha, rel=5e-4)
+        assert_same_graph(learner.graph, graph)
+    assert graph.mean_degree == pytest.approx(9 if kind == "duplicates" else 6, rel=0.1)
 
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
@@ -178,9 +181,9 @@ def test_every_nth_row_is_yielded_and_all_are_learned(every):
 
 
 def test_taking_samples_in_solves_only_at_reviews(monkeypatch):
-    calibrations, calibrate = [], review.calibrate
+    calibrations, correct = [], review.correct
     monkeypatch.setattr(tracker, "Shortlist", None)
-    monkeypatch.setattr(review, "calibrate", lambda *given: calibrations.append(1) or calibrate(*given))
+    monkeypatch.setattr(review, "correct", lambda *given: calibrations.append(1) or correct(*given))
     learned(smooth(100, 10_000))
     assert 0 < len(calibrations) < 150
 
