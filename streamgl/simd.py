@@ -26,6 +26,7 @@ LANES = (
 )
 TILE_ROWS = 8  # enough independent sums to keep two multiply-add units busy
 
+_WORTH_ALIGNING = 512  # values
 _DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(32)
 
@@ -33,6 +34,8 @@ _INDEX = ir.IntType(32)
 def aligned_empty(*shape: int) -> Floats:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
+    if size < _WORTH_ALIGNING:
+        return np.empty(shape)
     spare = np.empty(size + 8)
     start = -spare.ctypes.data % 64 // 8
     return spare[start : start + size].reshape(shape)

@@ -17,7 +17,7 @@ from streamgl.errors import InputError
 Bytes: TypeAlias = Iterator[bytes | None]
 Lines: TypeAlias = Iterator[str | None]
 
-_CHUNK = 1 << 21
+_CHUNK = 1 << 22
 _ROWS = 500
 _TICK_SECONDS = 0.2
 _HEAD_LINES = 30
@@ -45,7 +45,7 @@ def gathered(parts: Iterator[bytes]) -> Iterator[bytes]:
                 chunk, waiting, size = b"".join(waiting), [], 0
                 # A parser pays for each column of each chunk, so long lines need larger ones.
                 line = _CHUNK // 8 // (chunk.count(b"\n", 0, _CHUNK // 8) + 1)
-                wanted = max(_CHUNK // 2, min(_ROWS * line, 8 * _CHUNK))
+                wanted = max(_CHUNK // 2, min(_ROWS * line, 4 * _CHUNK))
                 yield chunk
     except InputError:
         yield b"".join(waiting)

@@ -66,9 +66,13 @@ class _Parser:
         self._keys = [str(column) for column in range(len(roles.names))]
         self._wanted = sorted({*roles.values, *roles.labels})
         self._ragged: list[Any] = []
+        self._has_quotes = False  # in the current chunk
 
     def parse(self, text: str) -> Block:
-        if '"' in text and text.count('"') % 2:  # a quote that never closes would swallow the rows after it
+        self._has_quotes = '"' in text
+        if (
+            self._has_quotes and text.count('"') % 2
+        ):  # a quote that never closes would swallow the rows after it
             text = "\n".join(
                 line.replace('"', "") if line.count('"') % 2 else line for line in text.split("\n")
             )
@@ -85,7 +89,7 @@ class _Parser:
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
         )
         block = self.converter.convert(dict(zip(self._wanted, arrays, strict=True)), self._locate)
-        self._line += text.count("\n")
+        self._line += text.count("\n") if self._has_quotes else table.num_rows + len(self._ragged)
         return block
 
     def _table(self, data: Any) -> Any:
@@ -121,7 +125,8 @@ class _Parser:
             pyarrow.csv.ReadOptions(column_names=self._keys, use_threads=False, block_size=data.size + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator,
-                newlines_in_values=True,
+                quote_char=self._has_quotes and '"',  # parsing is faster without
+                newlines_in_values=self._has_quotes,
                 ignore_empty_lines=False,  # so that rows can be matched with lines
                 invalid_row_handler=self._set_aside,
             ),

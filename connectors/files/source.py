@@ -6,6 +6,7 @@ import re
 import sys
 import tempfile
 import threading
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -82,7 +83,7 @@ class FileSource:
 
     def __iter__(self) -> Generator[Block | None, None, None]:
         """From the start each time, unless the source is live."""
-        return self._stream() if self.is_live else _one_ahead(self._stream())
+        return self._stream() if self.is_live else _read_ahead(self._stream())
 
     def _stream(self) -> Generator[Block | None, None, None]:
         if self._interval is None or not self._sorts:
@@ -176,12 +177,12 @@ class FileSource:
             raise InputError(f"{name} cannot be read as Parquet: {error}") from None
 
 
-def _one_ahead(blocks: Iterator[Block | None]) -> Generator[Block | None, None, None]:
-    """Read the next block on another core while the caller learns this one."""
+def _read_ahead(blocks: Iterator[Block | None]) -> Generator[Block | None, None, None]:
+    """Read the next blocks on another core while the caller learns this one."""
     with ThreadPoolExecutor(1) as reader:
-        upcoming = reader.submit(lambda: [*islice(blocks, 1)])
-        while found := upcoming.result():
-            upcoming = reader.submit(lambda: [*islice(blocks, 1)])
+        upcoming = deque(reader.submit(lambda: [*islice(blocks, 1)]) for _ in range(2))
+        while found := upcoming.popleft().result():
+            upcoming.append(reader.submit(lambda: [*islice(blocks, 1)]))
             yield found[0]
 
 

@@ -35,7 +35,7 @@ class DecayStore(Store):
     def __init__(self) -> None:
         self._memory = 0.0
         self._folded = 0.0  # at least the overlap of any pair in the triangles
-        self._n_nodes = 0
+        self._n_nodes, self._starts = 0, np.zeros(0, np.int64)
         self._triangles = np.empty((2, 0))
         self._pending = SampleLog(np.empty((0, 0)))
         self._retention = np.empty(0)  # of the pending samples
@@ -76,10 +76,10 @@ class DecayStore(Store):
             self._triangles = roomier
         self._triangles[:, _row_starts(old) : _size(new)] = 0.0
         self._pending.add_nodes(count)
-        self._n_nodes = new
+        self._n_nodes, self._starts = new, _row_starts(np.arange(new))
 
     def keep_nodes(self, nodes: Ints) -> None:
-        _compact(self._triangles, _row_starts(np.arange(self._n_nodes)), nodes)
+        _compact(self._triangles, self._starts, nodes)
         self._pending.keep_nodes(nodes)
         self._n_nodes = len(nodes)
 
@@ -131,9 +131,9 @@ class DecayStore(Store):
         self._memory = self._folded = state["memory"]
 
     def _sums(self, judging: Judging, allowance: Floats | None = None) -> PairSums:
-        nodes = np.arange(len(judging.excluded))
-        starts, (sums, overlaps) = _row_starts(nodes), self._triangles
-        is_full = overlaps[starts[1:] + nodes[:-1]].sum() > 0.97 * self._folded * (len(nodes) - 1)
+        starts, sums, overlaps = self._starts[: len(judging.excluded)], self._triangles[0], self._triangles[1]
+        some = overlaps[starts[1:] + np.arange(len(starts) - 1)]
+        is_full = some.sum() > 0.97 * self._folded * len(some)
         ceiling = self._folded * (1 + 1e-9) if is_full else 0.0
         return StoredSums(Triangle(sums, overlaps, ceiling, starts, False), judging, allowance)
 
@@ -143,7 +143,7 @@ class DecayStore(Store):
 
     def _fold(self, count: int) -> None:
         """Move the oldest pending samples into the triangles, in blocks short enough to stay in cache."""
-        sums, overlaps = self._triangles
+        sums, overlaps = self._triangles[0], self._triangles[1]
         for start, stop in threads.shares(count, max(count // _BLOCK, 1)) if count else ():
             kept = np.append(self._retention[start:stop], 1.0)[::-1].cumprod()[::-1]
             readings, weights = by_node(self._pending.rows[start:stop], kept[1:])

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from streamgl.arrays import Flags, Floats, Indices, Ints
+from streamgl.jit import bare_kernel
 
 
 class Source(Protocol):
@@ -48,8 +49,8 @@ class PairSums(ABC):
 
     def measure(self, sources: Indices, targets: Indices) -> tuple[Floats, ...]:
         sums, overlaps = self.sums(sources, targets)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return (np.where(overlaps >= self.least_overlap, sums / overlaps, np.inf),)
+        _divide(sums, overlaps, self.least_overlap)
+        return (sums,)
 
     def all_distances(self) -> Floats:
         """Every pair's distance, in `pdist` order."""
@@ -62,3 +63,9 @@ class PairSums(ABC):
             (row,) = self.measure(np.full_like(later, node), later)
             np.copyto(distances[start : start + len(later)], row, where=~self.excluded[node + 1 :])
         return distances
+
+
+@bare_kernel
+def _divide(sums: Floats, overlaps: Floats, least_overlap: float) -> None:
+    for pair in range(len(sums)):
+        sums[pair] = sums[pair] / overlaps[pair] if overlaps[pair] >= least_overlap else np.inf
