@@ -37,8 +37,12 @@ class Block(NamedTuple):
     values: Floats
     times: Floats
 
-    def head(self, count: int) -> "Block":
-        return Block(self.values[:count], self.times[:count])
+
+class _Preview(NamedTuple):
+    block: Block
+    standardizer: Standardizer  # as it would be after the whole block
+    scores: Floats
+    n_queued: int  # by the tracker
 
 
 class Engine:
@@ -51,8 +55,7 @@ class Engine:
         self.time = math.nan
         self._reviews = Reviews(settings.sparsity)
         self._tracker = Tracker(self.store)
-        self._previewed = self.standardizer, np.empty((0, 0))  # as it would be, and the scores it gave
-        self._n_previewed = 0
+        self._preview: _Preview | None = None
         self._reviewed_at = self._read_at = -1
         self._is_read_often = False
         self._optimum: Optimum | None = None  # left by a review that has just been held
@@ -94,18 +97,19 @@ class Engine:
             self._tracker.stop()
         self._remember(scores, retention, block.times)
 
-    def learn_previewed(self, block: Block) -> None:
-        """Take in the leading samples of the last `preview`. This must be the next call after it."""
-        if (count := len(block.times)) < self._n_previewed:
+    def learn_previewed(self, count: int) -> None:
+        """Take in the first `count` samples of the last `preview`. This must be the next call after it."""
+        assert self._preview is not None
+        (block, standardizer, scores, n_queued), self._preview = self._preview, None
+        if count < n_queued:
             self._tracker.stop()
         if count:
-            retention = self.clock.advance(block.times)
-            standardizer, scores = self._previewed
+            retention = self.clock.advance(block.times[:count])
             if count == len(scores):
                 self.standardizer = standardizer
             else:
-                scores = self.standardizer.learn(block.values, retention)
-            self._remember(scores, retention, block.times)
+                scores = self.standardizer.learn(block.values[:count], retention)
+            self._remember(scores, retention, block.times[:count])
 
     def preview(self, block: Block) -> Iterator[list[Graph]]:
         """The graphs after each of the block's first samples, in groups, without learning them.
@@ -115,19 +119,13 @@ class Engine:
         if not self._tracker.room:
             self._start_tracking()
         self._tracker.advance(skip=True)
-        block = block.head(min(self._tracker.room, self._reviews.due_at - self.n_samples - 1))
-        retention = copy.copy(self.clock).advance(block.times)
-        standardizer = self.standardizer.copy()
+        count = min(self._tracker.room, self._reviews.due_at - self.n_samples - 1)
+        # Copied, since the caller may reuse its table before these samples are learned.
+        block = Block(block.values[:count].copy(), block.times[:count].copy())
+        retention, standardizer = copy.copy(self.clock).advance(block.times), self.standardizer.copy()
         scores = standardizer.learn(block.values, retention)
-        self._previewed = standardizer, scores
-        self._n_previewed = self._tracker.take(scores, retention)
-        times = [None if time != time else time for time in block.times.tolist()]
-        done = 0
-        for optimum, count in self._tracker.optima(self._reviews.problem):
-            yield optimum.warning_if_short().graphs(
-                self.roster.nodes, self.n_samples + done + 1, times[done : done + count]
-            )
-            done += count
+        self._preview = _Preview(block, standardizer, scores, self._tracker.take(scores, retention))
+        return self._graphs_ahead([None if time != time else time for time in block.times.tolist()])
 
     def graph(self) -> Graph:
         self._catch_up()
@@ -176,6 +174,14 @@ class Engine:
         self.store.restore(state["store"])
         self._reviews.restore(state["reviews"])
         self._tracker.dual = state["dual"].copy()
+
+    def _graphs_ahead(self, times: list[float | None]) -> Iterator[list[Graph]]:
+        nodes, done = self.roster.nodes, 0
+        for optimum, count in self._tracker.optima(self._reviews.problem):
+            yield optimum.warning_if_short().graphs(
+                nodes, self.n_samples + done + 1, times[done : done + count]
+            )
+            done += count
 
     def _is_new(self) -> bool:
         return not self.n_samples and not self.roster.nodes

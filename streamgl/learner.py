@@ -80,7 +80,7 @@ class GraphLearner(base.Transformer):
         self._needs_time = self._engine.clock.is_timed
         # Samples count as learned while they wait: in the inbox, or as the shown rows of a tracked block.
         self._inbox = Inbox(())
-        self._tracked: Block | None = None
+        self._tracked: Iterator[list[Graph]] | None = None
         self._n_shown = 0
         self._graph: Graph | None = None
 
@@ -246,8 +246,8 @@ class GraphLearner(base.Transformer):
     def _settled(self) -> Engine:
         """The engine, once it has every sample that was waiting."""
         if self._tracked is not None:
-            block, self._tracked, self._n_shown = self._tracked.head(self._n_shown), None, 0
-            self._engine.learn_previewed(block)
+            n_shown, self._tracked, self._n_shown = self._n_shown, None, 0
+            self._engine.learn_previewed(n_shown)
         if self._inbox.count:
             nodes = self._engine.roster.nodes
             self._learn(self._inbox.columns, *self._inbox.empty())
@@ -272,12 +272,12 @@ class GraphLearner(base.Transformer):
 
     def _previewed(self, block: Block) -> Iterator[Graph]:
         """Graphs solved ahead of the learner, until they run out or the loop's body touches the learner."""
-        self._tracked = block
-        for group in self._engine.preview(block):
+        self._tracked = groups = self._engine.preview(block)
+        for group in groups:
             for self._graph in group:
                 self._n_shown += 1
                 yield self._graph
-                if self._tracked is not block:
+                if self._tracked is not groups:
                     return
 
     def _track_every(self, columns: Nodes, values: Floats, times: Floats, every: int) -> Iterator[Graph]:

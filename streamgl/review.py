@@ -67,15 +67,8 @@ class Reviews:
             interval = min(2 * self._interval, store.memory / (2 if is_sparing else 4))
         elif self._degree:
             calibration, first_miss = correct(store.now(judging), self._degree, self.problem, self.dual)
-            steady_for = self._steady_for(
-                first_miss, int(np.count_nonzero(calibration.dual)) * self._degree / 2
-            )
+            steady_for = self._adopt(calibration, first_miss, self._degree)
             interval = min(interval, max(steady_for, min(store.span / 16, _SHORT_INTERVAL)))
-            self.problem, self.dual, self._miss = (
-                calibration.optimum.problem,
-                calibration.dual,
-                calibration.miss,
-            )
         # Multiples of a power of two line up with the groups of lanes, and with the usual window lengths.
         self._interval = 1 << int(max(interval, 4)).bit_length() - 1
         self.due_at, self._n_joined = (n_samples // self._interval + 1) * self._interval, 0
@@ -112,9 +105,11 @@ class Reviews:
         self._miss, self._wander = state["miss"], state["wander"]
         self.due_at, self._interval, self._n_joined = state["due_at"], state["interval"], state["n_joined"]
 
-    def _steady_for(self, miss: float, n_edges: float) -> float:
-        """Note how far the degree has moved to this miss, and say for how many samples it should now hold."""
-        change = min(abs(miss - self._miss), 4 * _WANDER)
+    def _adopt(self, calibration: Calibration, first_miss: float, degree: float) -> float:
+        """Keep a calibration as the next one's start. Gives how many samples the degree should hold for."""
+        change = min(abs(first_miss - self._miss), 4 * _WANDER)
         self._wander += (change**2 / self._interval - self._wander) * 0.4
+        self.problem, self.dual, self._miss = calibration.optimum.problem, calibration.dual, calibration.miss
+        n_edges = int(np.count_nonzero(self.dual)) * degree / 2
         # With few edges, a change of one or two is a large share and cannot be helped.
         return max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0

@@ -172,6 +172,14 @@ def test_inside_a_track_loop_the_learner_is_at_the_graph_just_yielded(memory):
     assert_same_graph(learner.graph, learned(np.array([*order, *table[:3]]), **memory).graph)
 
 
+def test_a_table_may_be_reused_after_leaving_a_track_loop():
+    table, learner = smooth(15, 300), GraphLearner()
+    buffer = table.copy()
+    assert len(list(itertools.islice(learner.track(buffer), 215))) == 215
+    buffer[:] = 0
+    assert learner.distances == pytest.approx(learned(table[:215]).distances)
+
+
 @pytest.mark.parametrize("every", [1, 2, 3, 7, 100, 1000])
 def test_every_nth_row_is_yielded_and_all_are_learned(every):
     learner = learned(smooth(10, 5))
