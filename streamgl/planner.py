@@ -16,8 +16,9 @@ from streamgl.solver.problem import Problem
 from streamgl.solver.shortlist import Shortlist
 
 _HORIZONS = (2, 4, 8, 16, 24, 32, 48, 64, 96, 128)
-_PAIRS_A_NODE = 40  # or `_PAIRS_ANYHOW` in all: the room for a shortlist, at about 150 bytes a pair
-_PAIRS_ANYHOW = 4_000_000
+_PAIRS_A_NODE = 16  # or `_PAIRS_ANYHOW` in all: the room for a shortlist, at about 150 bytes a pair
+_PAIRS_ANYHOW = 2_000_000
+_READINGS_AHEAD = 6_400_000  # an outlook holds this many twice over, at most
 _LEAST_QUOTA = 32
 # In nanoseconds, as `Costs` are.
 _ANY_SEARCH = 100_000
@@ -45,7 +46,7 @@ class Planner:
             unit = math.sqrt(problem.alpha) * math.sqrt(problem.beta)
             slack = (unit / np.median(np.append(dual, unit)).clip(unit)) ** 2
             self._horizon = min(max(int(memory * slack / 4), LANES), _HORIZONS[-1])
-        n_nodes, longest = len(dual), min(self._horizon, int(memory / 2))
+        n_nodes, longest = len(dual), min(self._horizon, int(memory / 2), _READINGS_AHEAD // (len(dual) or 1))
         if longest < 2:
             self._horizon = max(self._horizon, 2)
             return None

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -27,15 +27,24 @@ def threads_for(work: float) -> int:
     return max(1, min(int(config.NUMBA_NUM_THREADS), int(work // _WORK_PER_THREAD)))
 
 
-def run_all(function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]) -> None:
-    """Call `function(*task)` for all tasks at once, the first on this thread, and wait for them."""
-    first, *others = tasks
-    futures = [_pool().submit(function, *task) for task in others]
+def run_all(function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], n_threads: int) -> None:
+    """Call `function(*task)` for all tasks, on this thread and others, and wait for them.
+
+    Each takes the next task when it is free, so a core that is busy elsewhere holds little up.
+    """
+    waiting = iter(tasks)
+
+    def work() -> None:
+        for task in waiting:
+            function(*task)
+
+    others = [_pool().submit(work) for _ in range(n_threads - 1)]
     try:
-        function(*first)
+        work()
     finally:
-        for future in futures:
-            future.result()
+        for other in others:
+            if not other.cancel():
+                other.result()
 
 
 def shares(size: int, count: int, multiple: int = 1) -> list[tuple[int, int]]:

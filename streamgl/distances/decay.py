@@ -150,10 +150,12 @@ class DecayStore(Store):
             self._folded = self._folded * kept[0] + weights.sum()
             panels = pack_panels(readings, weights, np.arange(self._n_nodes))
             n_threads = threads.threads_for(_size(self._n_nodes) * (len(weights) + 32))
+            n_parts = 8 * n_threads - 7
             cuts = [
-                round(len(panels.values) * math.sqrt(k / n_threads)) * PANEL for k in range(n_threads + 1)
+                round(len(panels.values) * math.sqrt(part / n_parts)) * PANEL for part in range(n_parts + 1)
             ]
-            threads.run_all(_fold_rows, [(panels, sums, overlaps, kept[0], *rows) for rows in pairwise(cuts)])
+            parts = [(panels, sums, overlaps, kept[0], *rows) for rows in pairwise(cuts)]
+            threads.run_all(_fold_rows, parts, n_threads)
         self._pending.keep_latest(len(self._pending) - count)
         self._retention = self._retention[count:]
 

@@ -41,14 +41,16 @@ class SampledSums(PairSums):
         n_threads = threads.threads_for(keepers * (size - keepers / 2) * len(self._weights))
         others = [(keepers, size, *share) for share in threads.shares(keepers, n_threads, PANEL)]
         for blocks in (*threads.disjoint_blocks(keepers, n_threads, PANEL), others):
-            threads.run_all(_search_block, [(panels, search, *block) for block in blocks])
+            threads.run_all(_search_block, [(panels, search, *block) for block in blocks], n_threads)
         bar[order] = search.bar[: len(order)]
         return found_pairs(search, order)
 
     def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:
         sums, overlaps = np.empty(len(sources)), np.empty(len(sources))
         shares = threads.shares(len(sources), threads.threads_for(8 * len(sources) * len(self._weights)))
-        threads.run_all(_sum_pairs, [(self._readings, sources, targets, sums, overlaps, *s) for s in shares])
+        threads.run_all(
+            _sum_pairs, [(self._readings, sources, targets, sums, overlaps, *s) for s in shares], len(shares)
+        )
         return sums, overlaps
 
 

@@ -48,7 +48,9 @@ class StoredSums(PairSums):
         n_threads = threads.threads_for(_COST_OF_A_PAIR * size * min(size / 2, LANES * len(keepers)))
         for blocks in threads.disjoint_blocks(size, n_threads, LANES):
             ordered = (block[2:] + block[:2] for block in blocks) if self._triangle.upper else blocks
-            threads.run_all(_search_block, [(self._triangle, search, keepers, *block) for block in ordered])
+            threads.run_all(
+                _search_block, [(self._triangle, search, keepers, *block) for block in ordered], n_threads
+            )
         return found_pairs(search, np.arange(size))
 
     def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:

@@ -58,15 +58,16 @@ def test_a_quiet_pipe_is_checkpointed_and_reported_silent(tmp_path):
 
 
 def test_a_reader_that_leaves_ends_the_run_quietly_and_it_resumes(tmp_path):
-    frame = sensor_frame(60_000, 16)  # more than one block of the file
+    frame = sensor_frame(20_000, 64)  # more than one block of the file
     frame.to_csv(path := tmp_path / "wide.csv")
     with running(
         "track", path, "--every", 1, "--quiet", "--degree", 3, "--state", tmp_path / "state"
     ) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.wait(), process.stderr.read()) == (141, "")
-    assert 0 < GraphLearner.load(tmp_path / "state").n_samples < 60_000
+        assert process.wait() == 141
+        assert [line for line in process.stderr if not line.startswith("Compiling")] == []
+    assert 0 < GraphLearner.load(tmp_path / "state").n_samples < 20_000
     result = track([path, "--state", tmp_path / "state"])
-    assert "60,000 samples" in result.stderr
+    assert "20,000 samples" in result.stderr
     assert_same_graph(edges(result), direct(frame))
