@@ -13,7 +13,6 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 from river import covariance
@@ -160,12 +159,11 @@ def learning(seed: int) -> None:
 def learn_many(name: str, table: Floats) -> None:
     learner, gram = GraphLearner(), np.zeros((table.shape[1],) * 2, order="F")
     learner.learn_many(table[:1024])
-    ours, theirs = [], []
-    for part in np.split(table[1024:], 3):
-        time.sleep(0.5)  # after a call, the threads of BLAS spin for a while on the cores that we need
-        ours.append(seconds(partial(learner.learn_many, part)))
-        theirs.append(seconds(partial(blas.dsyrk, 1.0, part.T, beta=1.0, c=gram, overwrite_c=True)))
-    report(name, "bare `syrk`", min(ours) / 1024, min(theirs) / 1024, 0.5)
+    ours, theirs = fastest(
+        lambda: learner.learn_many(table[1024:]),
+        lambda: blas.dsyrk(1.0, table[1024:].T, beta=1.0, c=gram, overwrite_c=True),
+    )
+    report(name, "bare `syrk`", ours / len(table[1024:]), theirs / len(table[1024:]), 0.5)
 
 
 def feeder(learn: Callable[[dict[str, float]], None], rows: list[dict[str, float]]) -> Callable[[], object]:
