@@ -58,6 +58,7 @@ class Engine:
         self._preview: _Preview | None = None
         self._reviewed_at = self._read_at = -1
         self._is_read_often = False
+        self._unread_until = 0
         self._optimum: Optimum | None = None  # left by a review that has just been held
 
     def admit(self, columns: Nodes, values: Floats) -> None:
@@ -86,8 +87,12 @@ class Engine:
         count = min(count, self._reviews.due_at - self.n_samples)
         return Block(self.roster.arrange(columns, values[:count]), times[:count])
 
-    def learn(self, block: Block) -> None:
-        """Take in a block from `next_block`. A reader who keeps coming back has it queued on a shortlist."""
+    def learn(self, block: Block, n_coming: int) -> None:
+        """Take in a block from `next_block`, the start of `n_coming` samples during which nobody reads.
+
+        A reader who keeps coming back has the block queued on a shortlist.
+        """
+        self._unread_until = self.n_samples + n_coming
         is_short = len(block.times) <= _FREQUENT_READS
         if is_short and self._is_read_often and self._read_at == self.n_samples and not self._tracker.room:
             self._start_tracking()
@@ -147,8 +152,8 @@ class Engine:
     def forget(self, keep: float) -> None:
         self.store.forget(keep)
         self.standardizer.forget(keep)
-        self._reviews.hasten(self.n_samples)
         if self._reviewed_at >= 0:
+            self._reviews.hasten(self.n_samples, within=0)
             self._review()
 
     def to_state(self) -> State:
@@ -206,8 +211,16 @@ class Engine:
             self._catch_up()
 
     def _review(self) -> None:
-        reviews, store = self._reviews, self.store
         self._tracker.stop()
+        if self.n_samples == self._reviews.full_at:
+            self._judge_nodes()
+        self._reviewed_at, self._optimum = self.n_samples, None
+        if calibration := self._reviews.hold(self.store, self.n_samples, self._unread_until):
+            self._optimum, self._tracker.dual = calibration.optimum, calibration.dual
+
+    def _judge_nodes(self) -> None:
+        """Retire the nodes that are long silent, and leave out those that are stuck."""
+        reviews, store = self._reviews, self.store
         gone = self.standardizer.silent_for(max(store.longest_silence, _LEAST_PATIENCE))
         if gone.any():
             staying = np.flatnonzero(~gone)
@@ -216,9 +229,7 @@ class Engine:
             self.standardizer.keep_nodes(staying)
             reviews.dual, self._tracker.dual = reviews.dual[staying], self._tracker.dual[staying]
         stuck = self.standardizer.stuck_for(max(store.memory / 2, _LEAST_PATIENCE))
-        self._reviewed_at, self._optimum = self.n_samples, None
-        if calibration := reviews.hold(store, Judging(least_overlap(store.memory), stuck), self.n_samples):
-            self._optimum, self._tracker.dual = calibration.optimum, calibration.dual
+        reviews.judging = Judging(least_overlap(store.memory), stuck)
 
     def _catch_up(self) -> None:
         """Do any postponed calibration. This comes before all that reads the problem or the store."""

@@ -240,7 +240,7 @@ class GraphLearner(base.Transformer):
         while start < len(values):
             block = engine.next_block(columns, values[start:], times[start:])
             self._graph = None
-            engine.learn(block)
+            engine.learn(block, len(values) - start)
             start += len(block.times)
 
     def _settled(self) -> Engine:

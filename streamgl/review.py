@@ -1,7 +1,8 @@
-"""Reviews: the fixed sample counts at which the problem itself may change.
+"""Reviews: the sample counts at which the problem itself may change.
 
-Only a review calibrates the degree, or changes which pairs can be judged. Its schedule and its result depend
-on the samples alone, never on how they were batched or when the graph was read.
+A full review decides which pairs can be judged, and calibrates the degree. Between those, a small network
+whose degree wanders is calibrated again. Schedule and result depend on the samples alone, never on how they
+were batched or when the graph was read; yet a calibration that no reader could see is mostly skipped.
 """
 
 import math
@@ -23,6 +24,7 @@ _POSTPONE_FROM = 500  # nodes of degree 6: enough edges for a steady degree, smo
 # Reviews of such networks are half as frequent while the graph is mostly noise, and in a very large window.
 _EARLY = 128  # samples
 _SPARING_FROM = 10_000  # nodes
+_AFRESH_EVERY = 1024  # samples; a smaller network's calibration then owes nothing to earlier ones
 _WANDER = 0.025  # how far the degree may be expected to move between reviews
 
 
@@ -36,8 +38,8 @@ class Reviews:
         self._degree, self.problem = sparsity
         self.judging = Judging(math.inf, np.zeros(0, np.bool_))
         self.dual = np.zeros(0)
-        self.due_at = WARM_UP
-        self._interval = _SHORT_INTERVAL
+        self.due_at = self.full_at = WARM_UP
+        self._interval = self._gap = _SHORT_INTERVAL  # between full reviews, and between calibrations
         self._miss = 0.0  # as the last review left it
         self._wander = 0.0  # the variance that a sample adds to the miss
         self._n_joined = 0
@@ -51,28 +53,34 @@ class Reviews:
         if self._n_joined > len(self.dual) / 20:
             self.hasten(n_samples)
 
-    def hasten(self, n_samples: int) -> None:
+    def hasten(self, n_samples: int, within: int = _SHORT_INTERVAL) -> None:
         """Review soon, because the distances are about to change a lot."""
         self._interval = _SHORT_INTERVAL
-        self.due_at = min(self.due_at, n_samples + _SHORT_INTERVAL)
+        self.full_at = min(self.full_at, n_samples + within)
+        self.due_at = min(self.due_at, self.full_at)
 
-    def hold(self, store: Store, judging: Judging, n_samples: int) -> Calibration | None:
-        """Adopt `judging`, calibrate, and set the next review. Gives the calibration if done at once."""
-        self.judging, self._postponed, calibration = judging, None, None
-        size, interval = len(self.dual), min(2 * self._interval, store.span / 4)
-        if self._degree and size >= _POSTPONE_FROM and size * self._degree >= 6 * _POSTPONE_FROM:
-            # `pin` does not depend on earlier reviews, so it can wait until a graph is read, if one ever is.
-            self._postponed, self.dual = store.snapshot(judging), np.zeros(size)
+    def hold(self, store: Store, n_samples: int, unread_until: int) -> Calibration | None:
+        """Calibrate under `judging`, and set the next review. Gives the calibration if it is done at once."""
+        size, degree, self._postponed = len(self.dual), self._degree or 0, None
+        is_large = size >= _POSTPONE_FROM and size * degree >= 6 * _POSTPONE_FROM
+        if n_samples == self.full_at:
             is_sparing = n_samples < _EARLY or (size >= _SPARING_FROM and store.memory >= 2 * store.span)
-            interval = min(2 * self._interval, store.memory / (2 if is_sparing else 4))
-        elif self._degree:
-            calibration, first_miss = correct(store.now(judging), self._degree, self.problem, self.dual)
-            steady_for = self._adopt(calibration, first_miss, self._degree)
-            interval = min(interval, max(steady_for, min(store.span / 16, _SHORT_INTERVAL)))
-        # Multiples of a power of two line up with the groups of lanes, and with the usual window lengths.
-        self._interval = 1 << int(max(interval, 4)).bit_length() - 1
-        self.due_at, self._n_joined = (n_samples // self._interval + 1) * self._interval, 0
-        return calibration
+            longest = store.memory / (2 if is_sparing else 4) if is_large else store.span / 4
+            self._interval, self._n_joined = _power_of_two(min(2 * self._interval, longest)), 0
+            self.full_at = _next_multiple(n_samples, min(self._interval, _AFRESH_EVERY))
+        self.due_at = self.full_at
+        if is_large or n_samples % _AFRESH_EVERY == 0:
+            self.dual, self._miss, self._gap = np.zeros(size), 0.0, max(self._interval // 4, 4)
+            self._wander = _WANDER**2 / self._interval
+        if is_large:  # `pin` does not depend on earlier reviews, so it can wait until a graph is read
+            self._postponed = store.snapshot(self.judging)
+        elif degree and _next_multiple(n_samples, _AFRESH_EVERY) > unread_until:
+            calibration, first_miss = correct(store.now(self.judging), degree, self.problem, self.dual)
+            steady_for = max(self._adopt(calibration, first_miss, degree), store.span / 16)
+            self._gap = _power_of_two(min(2 * self._gap, self._interval, steady_for))
+            self.due_at = min(self.full_at, _next_multiple(n_samples, self._gap))
+            return calibration
+        return None
 
     def catch_up(self, dual: Floats) -> Calibration | None:
         """Do a postponed calibration, of the nodes and samples as of its review. Any `dual` may start it."""
@@ -92,7 +100,9 @@ class Reviews:
             "least_overlap": self.judging.least_overlap,
             "excluded": self.judging.excluded.copy(),
             "due_at": self.due_at,
+            "full_at": self.full_at,
             "interval": self._interval,
+            "gap": self._gap,
             "miss": self._miss,
             "wander": self._wander,
             "n_joined": self._n_joined,
@@ -103,13 +113,23 @@ class Reviews:
         self.dual = state["dual"].copy()
         self.judging = Judging(state["least_overlap"], state["excluded"].copy())
         self._miss, self._wander = state["miss"], state["wander"]
-        self.due_at, self._interval, self._n_joined = state["due_at"], state["interval"], state["n_joined"]
+        self.due_at, self.full_at, self._n_joined = state["due_at"], state["full_at"], state["n_joined"]
+        self._interval, self._gap = state["interval"], state["gap"]
 
     def _adopt(self, calibration: Calibration, first_miss: float, degree: float) -> float:
         """Keep a calibration as the next one's start. Gives how many samples the degree should hold for."""
         change = min(abs(first_miss - self._miss), 4 * _WANDER)
-        self._wander += (change**2 / self._interval - self._wander) * 0.4
+        self._wander += (change**2 / self._gap - self._wander) * 0.4
         self.problem, self.dual, self._miss = calibration.optimum.problem, calibration.dual, calibration.miss
         n_edges = int(np.count_nonzero(self.dual)) * degree / 2
         # With few edges, a change of one or two is a large share and cannot be helped.
         return max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0
+
+
+def _power_of_two(longest: float) -> int:
+    """An interval whose multiples line up with the groups of lanes, and with the usual window lengths."""
+    return 1 << int(max(longest, 4)).bit_length() - 1
+
+
+def _next_multiple(n_samples: int, interval: int) -> int:
+    return (n_samples // interval + 1) * interval

@@ -137,6 +137,17 @@ def test_batching_and_reading_change_nothing(memory, seed):
     assert_same_graph(mixed.graph, whole.graph)
 
 
+@pytest.mark.parametrize("memory", [{}, {"window": 90}, {"half_life": math.inf}], ids=str)
+def test_calibrations_that_a_long_batch_skips_change_nothing(memory):
+    table = np.random.default_rng(0).normal(size=(3400, 30))
+    table[700:1900, 3], table[1500:, 4], table[:2100, 5] = np.nan, 1.0, np.nan
+    graphs = list(GraphLearner(**memory).track(table, every=100))
+    for stop in (1100, 2100, 3400):
+        graph, expected = learned(table[:stop], **memory).graph, graphs[stop // 100 - 1]
+        assert (graph.nodes, graph.alpha) == (expected.nodes, pytest.approx(expected.alpha, rel=1e-9))
+        assert_same_graph(graph, expected)
+
+
 @pytest.mark.parametrize("memory", [{"window": 64}, {"half_life": 40}, {"half_life": math.inf}], ids=str)
 @pytest.mark.parametrize("kind", ["geometric", "random", "duplicates"])
 def test_a_large_networks_calibration_is_the_same_whenever_it_is_done(memory, kind):
@@ -193,7 +204,7 @@ def test_taking_samples_in_solves_only_at_reviews(monkeypatch):
     monkeypatch.setattr(tracker, "Shortlist", None)
     monkeypatch.setattr(review, "correct", lambda *given: calibrations.append(1) or correct(*given))
     learned(smooth(100, 10_000))
-    assert 0 < len(calibrations) < 150
+    assert 0 < len(calibrations) < 20
 
 
 @pytest.mark.parametrize("memory", [{}, {"window": 300}], ids=str)
