@@ -17,6 +17,7 @@ from streamgl.connectors.samples import Block
 from streamgl.connectors.tables import Converter
 from streamgl.errors import InputError
 
+_THREADED_FROM = 1 << 20  # bytes
 _CELLS_JUDGED = 50  # of each column
 
 
@@ -116,13 +117,13 @@ class _Parser:
             self._notes.tell(self._place, "decimal commas")
         return proven == {","}
 
-    def _read(self, data: Any, as_text: set[int]) -> Any:
-        self._ragged = []
+    def _read(self, data: Any, as_text: set[int], threaded: bool = True) -> Any:
+        self._ragged, threaded = [], threaded and data.size >= _THREADED_FROM
         text, number = pa.string(), pa.float64()
         types = {self._keys[column]: text if column in as_text else number for column in self._wanted}
-        return pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             data,
-            pyarrow.csv.ReadOptions(column_names=self._keys, use_threads=False, block_size=data.size + 1),
+            pyarrow.csv.ReadOptions(column_names=self._keys, use_threads=threaded, block_size=data.size + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator,
                 quote_char=self._has_quotes and '"',  # parsing is faster without
@@ -138,6 +139,8 @@ class _Parser:
                 decimal_point=self.converter.decimal,
             ),
         )
+        # With threads, Arrow does not number the rows that it sets aside.
+        return self._read(data, as_text, threaded=False) if threaded and self._ragged else table
 
     def _set_aside(self, row: Any) -> str:
         self._ragged.append(row)
