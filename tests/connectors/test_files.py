@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from streamgl.connectors import Dialect, Layout, sorting
-from streamgl.connectors.files import FileSource, chunks
+from streamgl.connectors.files import FileSource, chunks, delimited
 from streamgl.connectors.notes import ABSURD, LATE, Notes
 from streamgl.connectors.samples import Readings
 from streamgl.errors import InputError
@@ -203,7 +203,9 @@ def test_the_flags_settle_what_is_ambiguous(read):
     assert read(table(header=("time", *"abc")), layout=Layout(values=("2", "a"))).nodes == ["b", "a"]
 
 
-def test_markers_are_missing_readings_and_damage_is_reported_with_its_line(read):
+@pytest.mark.parametrize("threaded_from", [0, 1 << 20])
+def test_markers_are_missing_readings_and_damage_is_reported_with_its_line(read, monkeypatch, threaded_from):
+    monkeypatch.setattr(delimited, "_THREADED_FROM", threaded_from)
     text = "a,b\n1.5,mq\n\n#N/A,2\n1,2,3\n-9999,3\n2..5,7\n4,#DIV/0!\nEOF\n"
     found = read(text, layout=Layout(missing=("-9999",)))
     assert_array_equal(found.values, [[1.5, np.nan], [np.nan, 2], [np.nan, 3], [np.nan, 7], [4, np.nan]])
