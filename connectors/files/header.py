@@ -84,6 +84,8 @@ def _holds_ids(place: str, first: list[str], body: list[list[str]]) -> bool:
     """Whether a first row with numbers in it names the sensors."""
     ids = [cell for cell in first if cell.isdecimal()]
     words = {cell for cell in first if cell and not cell.isdecimal()}
+    if body and any(names_time(a) and _is_datum(b) for a, b in zip(first, body[0], strict=True)):
+        return True  # the other names may be any numbers, such as depths
     if any(map(_is_datum, words)) or len(set(ids)) < len(ids):
         return False
     if not body or any(names_time(word) or names_index(word) for word in words):

@@ -139,6 +139,12 @@ def test_headers_and_indexes_are_told_from_readings(read, text, nodes):
     assert_array_equal(found.values, VALUES)
 
 
+def test_names_beside_a_time_column_may_be_any_numbers(read):
+    found = read(table(header=("date", "0.5", "1.0", "2e3")))
+    assert found.nodes == ["0.5", "1.0", "2e3"]
+    assert_array_equal(found.values, VALUES)
+
+
 def test_whole_number_readings_with_no_header_are_not_ids(read):
     values = np.random.default_rng(0).integers(100, size=(50, 3))
     assert_array_equal(read(pd.DataFrame(values).to_csv(header=False, index=False)).values, values)
