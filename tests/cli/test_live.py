@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -13,6 +12,7 @@ import pytest
 from streamgl import GraphLearner, Monitor
 from tests.cli.test_track import edges, track
 from tests.connectors.streams import assert_same_graph, direct, sensor_frame
+from tests.waiting import PATIENCE, wait_until
 
 FRAME = sensor_frame(60)
 LINES = FRAME.to_csv().splitlines(keepends=True)
@@ -23,7 +23,7 @@ def running(*arguments):
     command = [sys.executable, "-m", "streamgl", *map(str, arguments)]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
-        watchdog = threading.Timer(120, process.kill)
+        watchdog = threading.Timer(PATIENCE, process.kill)
         watchdog.start()
         try:
             yield process
@@ -48,13 +48,15 @@ def test_each_line_of_a_pipe_is_answered_and_a_signal_loses_nothing(tmp_path, st
 
 
 def test_a_quiet_pipe_is_checkpointed_and_reported_silent(tmp_path):
-    with running("monitor", "-", "--silence", 1, "--state", tmp_path / "state") as process:
-        process.stdin.write("".join(LINES))
-        event = json.loads(process.stdout.readline())
-        assert (event["type"], event["n_samples"]) == ("stream_silent", 60)
-        while not (tmp_path / "state").exists() and process.poll() is None:
-            time.sleep(0.05)
-    assert Monitor.load(tmp_path / "state").n_samples == 60
+    state = tmp_path / "state"
+    with running("monitor", "-", "--silence", 1, "--state", state) as process:
+        for lines, n_samples in [(LINES[:51], 50), (LINES[51:], 60)]:
+            process.stdin.write("".join(lines))
+            # A pipe may deliver one write in parts, and each part can get an event and a checkpoint.
+            events = map(json.loads, process.stdout)
+            assert next(e["type"] for e in events if e["n_samples"] == n_samples) == "stream_silent"
+            wait_until(lambda n=n_samples: state.exists() and Monitor.load(state).n_samples == n)
+        assert process.poll() is None
 
 
 def test_a_reader_that_leaves_ends_the_run_quietly_and_it_resumes(tmp_path):

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -19,9 +18,9 @@ from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, load_netw
 from streamgl.connectors.kafka.cluster import ENVIRONMENT_PREFIX
 from streamgl.connectors.pipeline import Recipe
 from streamgl.simulations import Scenario, geometric, relative_error
+from tests.waiting import PATIENCE, wait_until
 
 TOL = 1e-3
-PATIENCE = 120  # seconds; only a failing test waits this long
 SLOW_MACHINE = {"bootstrap_timeout_ms": 60_000, "request_timeout_ms": 60_000, "max_block_ms": 60_000}
 START = 1_767_225_600
 BAD_MESSAGES = [
@@ -61,14 +60,6 @@ def with_bad_messages(messages, every=37):
             mixed.append(BAD_MESSAGES[position // every % len(BAD_MESSAGES)])
         mixed.append(message)
     return mixed
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return outcome
 
 
 def assert_same_graphs(found, expected):

@@ -18,7 +18,6 @@ from streamgl.connectors.pipeline import Recipe
 from streamgl.errors import CheckpointError
 from tests.kafka.broker import Broker, require_java
 from tests.kafka.rig import (
-    PATIENCE,
     SLOW_MACHINE,
     Rig,
     assert_same_graphs,
@@ -26,9 +25,9 @@ from tests.kafka.rig import (
     readings,
     samples,
     table,
-    wait_until,
     with_bad_messages,
 )
+from tests.waiting import PATIENCE, wait_until
 
 QUICK = ("--every", "50", "--checkpoint-every", "200ms")
 

@@ -22,9 +22,9 @@ from tests.kafka.rig import (
     readings,
     samples,
     table,
-    wait_until,
     with_bad_messages,
 )
+from tests.waiting import wait_until
 
 LONG = {"layout": Layout(node="node", values=("value",)), "recipe": Recipe(every=50, interval=1, lateness=0)}
 LONG_FLAGS = ("--node", "node", "--value", "value", "--interval", "1s", "--lateness", "0", "--every", "50")
