@@ -132,6 +132,10 @@ class GraphLearner(base.Transformer):
             return (graph for count, graph in enumerate(self._track_each(*rows), 1) if count % every == 0)
         return self._track_every(*rows, every)
 
+    def check(self, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> None:
+        """Raise whatever `learn_many` would raise for this table, and learn none of it."""
+        self._settled().admit(*self._checked(table, t, nodes)[:2])
+
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """Each reading as its neighbours imply it: their weighted mean, put back into the node's own units.
 

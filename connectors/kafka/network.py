@@ -104,8 +104,8 @@ class Network:
         if any(len(str(node)) > MAX_NAME_LENGTH for node in new):
             return f"a node's name is longer than the limit of {MAX_NAME_LENGTH} characters"
         names = tuple(self._nodes | new)
-        try:  # `track` checks at once that its nodes fit in memory, and learns nothing until it is iterated
-            self.pipeline.learner.track(np.zeros((1, len(names))), np.zeros(1), nodes=names)
+        try:
+            self.pipeline.learner.check(np.zeros((1, len(names))), np.zeros(1), names)
         except TooLargeError as refusal:
             return str(refusal)
         self._nodes |= new

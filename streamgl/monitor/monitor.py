@@ -100,8 +100,7 @@ class Monitor(base.AnomalyDetector):
     def learn_many(self, table: Any, t: Any = None, nodes: Any = None) -> list[Event]:
         """As `learn_one` for each row, but far faster. Gives the events of all the rows."""
         nodes, values, times = as_table(table, t, nodes)
-        # Never iterated: it is called to refuse a bad table now, before part of it has been learned.
-        self.learner.track(values, times, nodes=nodes)
+        self.learner.check(values, times, nodes)  # before part of it has been learned
         events: list[Event] = []
         judged, start = np.empty((2, *values.shape)), 0
         while start < len(values):

@@ -191,6 +191,7 @@ def test_bad_parameters(parameters, cause):
         (lambda learner: learner.learn_many(TABLE[:, :2], nodes="aa"), "'a' names more than one"),
         (lambda learner: learner.learn_many(TABLE, nodes=["a"]), "10 columns"),
         (lambda learner: learner.learn_many(FRAME, t=[1, 2]), "each of the 200 samples"),
+        (lambda learner: learner.check(TABLE[:, :2], nodes="aa"), "'a' names more than one"),
         (lambda learner: learner.track(FRAME, every=0), "every"),
         (lambda learner: learner.forget(-1), "keep"),
     ],
