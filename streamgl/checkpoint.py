@@ -4,6 +4,7 @@ A state is a tree of dicts with text keys, lists, tuples, numbers, text, bytes, 
 arrays. docs/reference.md gives the layout on disk.
 """
 
+import glob
 import io
 import json
 import math
@@ -27,6 +28,7 @@ _MAGIC = b"STREAMGL"
 _PREAMBLE = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
 _CHUNK = 1 << 22
+_DRAFT = ".partial"
 
 
 def dumps(state: State) -> bytes:
@@ -42,7 +44,7 @@ def loads(data: bytes) -> State:
 def save(path: str | os.PathLike[str], state: State) -> None:
     """Replace `path` in one step, so that a crash leaves either the old checkpoint or the new."""
     target = Path(path).resolve()
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".partial")
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=_DRAFT)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.writelines(_serialise(state))
@@ -57,6 +59,14 @@ def save(path: str | os.PathLike[str], state: State) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def discard_drafts(path: str | os.PathLike[str]) -> None:
+    """Remove what killed saves left beside `path`. No save to it may be under way."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.*{_DRAFT}"):
+        if draft.name.rsplit(".", 2)[0] == f".{target.name}":  # not one of `state.2`, beside `state`
+            draft.unlink(missing_ok=True)
 
 
 def load(path: str | os.PathLike[str]) -> State:

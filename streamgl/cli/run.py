@@ -114,6 +114,8 @@ class Run:
             raise CheckpointError(
                 f"{path}: --value {self._measured} conflicts with the checkpoint's, {saved}"
             )
+        if path is not None:
+            checkpoint.discard_drafts(path)  # or a run that is killed at each save would fill the disk
         self._dropped_before = self._pipeline.dropped
         if state is not None:
             self._say(f"{path}: resuming after {self._n_samples:,} samples")

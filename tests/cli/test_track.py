@@ -202,6 +202,13 @@ def test_a_checkpoint_that_cannot_be_resumed_is_left_alone(folder, spoil, flags,
     assert (folder / "state").read_bytes() == data
 
 
+def test_a_run_clears_away_the_drafts_of_its_own_checkpoint(folder):
+    for name in ".a[1].x7k2.partial", ".a[1].old.x7k2.partial", ".a1.x7k2.partial":
+        (folder / name).touch()
+    track("wide.csv --state a[1]")
+    assert {path.name for path in folder.glob(".*")} == {".a[1].old.x7k2.partial", ".a1.x7k2.partial"}
+
+
 def test_another_measurement_is_not_mixed_into_a_checkpoint(folder):
     track(f"long.csv {LONG_FLAGS} --state state")
     (folder / "other.csv").write_text(LONG.replace("value", "humidity"))

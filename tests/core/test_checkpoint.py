@@ -103,6 +103,9 @@ def test_a_kill_during_a_save_leaves_the_previous_checkpoint(tmp_path):
     )
     assert subprocess.run([sys.executable, "-c", program, path], check=False).returncode == -signal.SIGKILL
     assert checkpoint.load(path) == {"version": "old"}
+    assert len(list(tmp_path.iterdir())) == 2
+    checkpoint.discard_drafts(path)
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_any_damage_is_noticed_and_the_file_left_alone(tmp_path):
