@@ -1,5 +1,6 @@
-"""Samples that came a few at a time, waiting to be learned as a block."""
+"""Samples that wait to be learned as a block, until the block is whole or someone reads."""
 
+import functools
 import math
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -7,10 +8,15 @@ from typing import Any
 import numpy as np
 
 from streamgl.arrays import Floats
+from streamgl.review import AFRESH_EVERY
 from streamgl.tables import Nodes, pack_readings
 
-_READINGS = 1 << 16
-_MOST_ROWS = 128
+_READINGS = 1 << 19
+
+
+def capacity_for(columns: Nodes) -> int:
+    """Blocks end at multiples of this, a power of two. Up to `AFRESH_EVERY`, they need no calibration."""
+    return max(min(_READINGS >> len(columns).bit_length(), AFRESH_EVERY), 1)
 
 
 class Inbox:
@@ -19,10 +25,13 @@ class Inbox:
     def __init__(self, columns: Nodes) -> None:
         self.columns = columns
         self.count = 0
-        self._blank: dict[Hashable, Any] = dict.fromkeys(columns, math.nan)
-        self.capacity = min(max(_READINGS // max(len(columns), 1), 1), _MOST_ROWS)
-        self._bytes = bytearray(self.capacity * len(columns) * 8)
-        self._times = [math.nan] * self.capacity
+        self.capacity = capacity_for(columns)
+        self._rows = np.empty((self.capacity, len(columns)))
+        self._times = np.empty(self.capacity)
+
+    @functools.cached_property
+    def _blank(self) -> dict[Hashable, Any]:
+        return dict.fromkeys(self.columns, math.nan)
 
     def put(self, x: Mapping[Any, Any], time: float) -> bool:
         """Add a sample, unless it names a node that is not a column."""
@@ -30,27 +39,18 @@ class Inbox:
             readings = {**self._blank, **x}
         except TypeError:  # not a mapping, which `as_row` explains
             return False
-        if len(readings) != len(self._blank):
+        if len(readings) != len(self.columns):
             return False
-        pack_readings(readings, self._bytes, self.count * len(readings) * 8)
+        pack_readings(readings, self._rows, self.count * len(readings) * 8)
         self._times[self.count] = time
         self.count += 1
         return True
 
-    def put_rows(self, columns: Nodes, values: Floats, times: Floats) -> bool:
-        """Add rows, if they have exactly these columns and leave room."""
-        stop = self.count + len(values)
-        if stop >= self.capacity or (columns is not self.columns and columns != self.columns):
-            return False
-        self._rows()[self.count : stop] = values
-        self._times[self.count : stop] = times.tolist()
-        self.count = stop
-        return True
+    def put_rows(self, values: Floats, times: Floats) -> None:
+        rows = slice(self.count, self.count + len(values))
+        self._rows[rows], self._times[rows], self.count = values, times, rows.stop
 
     def empty(self) -> tuple[Floats, Floats]:
         """The waiting readings and their times, valid until the next are put."""
         count, self.count = self.count, 0
-        return self._rows()[:count], np.array(self._times[:count])
-
-    def _rows(self) -> Floats:
-        return np.frombuffer(self._bytes).reshape(self.capacity, len(self.columns))
+        return self._rows[:count], self._times[:count]

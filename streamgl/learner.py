@@ -15,7 +15,7 @@ from streamgl.checkpoint import State
 from streamgl.engine import Block, Engine
 from streamgl.errors import InputError
 from streamgl.graph import Graph
-from streamgl.inbox import Inbox
+from streamgl.inbox import Inbox, capacity_for
 from streamgl.parameters import positive, whole
 from streamgl.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
 from streamgl.simd import LANES
@@ -94,7 +94,7 @@ class GraphLearner(base.Transformer):
         inbox = self._inbox
         if inbox.put(x, time):
             self._graph = None
-            if inbox.count == inbox.capacity:
+            if (self._engine.n_samples + inbox.count) % inbox.capacity == 0:
                 self._settled()
         else:
             columns, readings = as_row(x)
@@ -108,13 +108,17 @@ class GraphLearner(base.Transformer):
         `t` gives each row's time, or names a dataframe's column of them. `nodes` names an array's columns.
         """
         columns, values, times = self._checked(table, t, nodes)
-        if self._tracked is None and self._inbox.put_rows(columns, values, times):
+        if self._tracked is not None or columns != self._inbox.columns:
+            self._settled()
+        self._engine.admit(columns, values)
+        n_due = max(len(values) - (self.n_samples + len(values)) % capacity_for(columns), 0)
+        if n_due:
+            self._learn(columns, values[:n_due], times[:n_due])
+        if n_due < len(values):
+            if columns != self._inbox.columns:
+                self._inbox = Inbox(columns)
+            self._inbox.put_rows(values[n_due:], times[n_due:])
             self._graph = None
-            return
-        self._settled().admit(columns, values)
-        self._learn(columns, values, times)
-        if len(values) < self._inbox.capacity and self._inbox.columns is not self._engine.roster.nodes:
-            self._inbox = Inbox(self._engine.roster.nodes)
 
     def track(
         self, table: Any, t: Any = None, every: int = 1, nodes: Iterable[Hashable] | None = None
@@ -239,22 +243,23 @@ class GraphLearner(base.Transformer):
             )
         return columns, values, times
 
-    def _learn(self, columns: Nodes, values: Floats, times: Floats) -> None:
-        engine, start = self._settled(), 0
+    def _learn(self, columns: Nodes, values: Floats, times: Floats, n_after: int = 0) -> None:
+        """Take in the rows now. Nobody reads until `n_after` more have followed them."""
+        engine, start = self._settled(len(values) + n_after), 0
         while start < len(values):
             block = engine.next_block(columns, values[start:], times[start:])
             self._graph = None
-            engine.learn(block, len(values) - start)
+            engine.learn(block, len(values) - start + n_after)
             start += len(block.times)
 
-    def _settled(self) -> Engine:
+    def _settled(self, n_after: int = 0) -> Engine:
         """The engine, once it has every sample that was waiting."""
         if self._tracked is not None:
             n_shown, self._tracked, self._n_shown = self._n_shown, None, 0
             self._engine.learn_previewed(n_shown)
         if self._inbox.count:
             nodes = self._engine.roster.nodes
-            self._learn(self._inbox.columns, *self._inbox.empty())
+            self._learn(self._inbox.columns, *self._inbox.empty(), n_after)
             if self._engine.roster.nodes is not nodes:
                 self._inbox = Inbox(self._engine.roster.nodes)
         return self._engine

@@ -24,7 +24,7 @@ _POSTPONE_FROM = 500  # nodes of degree 6: enough edges for a steady degree, smo
 # Reviews of such networks are half as frequent while the graph is mostly noise, and in a very large window.
 _EARLY = 128  # samples
 _SPARING_FROM = 10_000  # nodes
-_AFRESH_EVERY = 1024  # samples; a smaller network's calibration then owes nothing to earlier ones
+AFRESH_EVERY = 1024  # samples; a smaller network's calibration then owes nothing to earlier ones
 _WANDER = 0.025  # how far the degree may be expected to move between reviews
 
 
@@ -67,14 +67,14 @@ class Reviews:
             is_sparing = n_samples < _EARLY or (size >= _SPARING_FROM and store.memory >= 2 * store.span)
             longest = store.memory / (2 if is_sparing else 4) if is_large else store.span / 4
             self._interval, self._n_joined = _power_of_two(min(2 * self._interval, longest)), 0
-            self.full_at = _next_multiple(n_samples, min(self._interval, _AFRESH_EVERY))
+            self.full_at = _next_multiple(n_samples, min(self._interval, AFRESH_EVERY))
         self.due_at = self.full_at
-        if is_large or n_samples % _AFRESH_EVERY == 0:
+        if is_large or n_samples % AFRESH_EVERY == 0:
             self.dual, self._miss, self._gap = np.zeros(size), 0.0, max(self._interval // 4, 4)
             self._wander = _WANDER**2 / self._interval
         if is_large:  # `pin` does not depend on earlier reviews, so it can wait until a graph is read
             self._postponed = store.snapshot(self.judging)
-        elif degree and _next_multiple(n_samples, _AFRESH_EVERY) > unread_until:
+        elif degree and _next_multiple(n_samples, AFRESH_EVERY) > unread_until:
             calibration, first_miss = correct(store.now(self.judging), degree, self.problem, self.dual)
             steady_for = max(self._adopt(calibration, first_miss, degree), store.span / 16)
             self._gap = _power_of_two(min(2 * self._gap, self._interval, steady_for))

@@ -138,12 +138,16 @@ def test_batching_and_reading_change_nothing(memory, seed):
 
 
 @pytest.mark.parametrize("memory", [{}, {"window": 90}, {"half_life": math.inf}], ids=str)
-def test_calibrations_that_a_long_batch_skips_change_nothing(memory):
+@pytest.mark.parametrize("batch", [1, 256, 700, 3400])
+def test_calibrations_that_nobody_could_read_change_nothing(memory, batch):
     table = np.random.default_rng(0).normal(size=(3400, 30))
     table[700:1900, 3], table[1500:, 4], table[:2100, 5] = np.nan, 1.0, np.nan
-    graphs = list(GraphLearner(**memory).track(table, every=100))
-    for stop in (1100, 2100, 3400):
-        graph, expected = learned(table[:stop], **memory).graph, graphs[stop // 100 - 1]
+    graphs, learner = list(GraphLearner(**memory).track(table, every=100)), GraphLearner(**memory)
+    for start, stop in itertools.pairwise([0, 1100, 2100, 3400]):
+        for rows in np.split(table[start:stop].copy(), range(batch, stop - start, batch)):
+            learner.learn_one(dict(enumerate(rows[0]))) if batch == 1 else learner.learn_many(rows)
+            rows[:] = 0  # a caller may reuse its table
+        graph, expected = learner.graph, graphs[stop // 100 - 1]
         assert (graph.nodes, graph.alpha) == (expected.nodes, pytest.approx(expected.alpha, rel=1e-9))
         assert_same_graph(graph, expected)
 
