@@ -43,7 +43,7 @@ class Planner:
     def plan(self, problem: Problem, dual: Floats, memory: float, n_samples: int) -> Plan | None:
         """For up to `n_samples` more samples; None if the next one is better solved on its own."""
         if self._horizon is None:  # an edge's slack, relative to the dual, is about alpha beta / dual^2
-            unit = math.sqrt(problem.alpha) * math.sqrt(problem.beta)
+            unit = problem.unit
             slack = (unit / np.median(np.append(dual, unit)).clip(unit)) ** 2
             self._horizon = min(max(int(memory * slack / 4), LANES), _HORIZONS[-1])
         n_nodes, longest = len(dual), min(self._horizon, int(memory / 2), _READINGS_AHEAD // (len(dual) or 1))

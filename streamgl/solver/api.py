@@ -81,7 +81,7 @@ def solve(
         return solution(optimum, shortlist.dual)
 
     all_pairs = AllPairs(distances, size, problem)
-    reached = np.full(size, math.sqrt(problem.alpha * problem.beta)) if start is None else start
+    reached = np.full(size, problem.unit) if start is None else start
     iterations = all_pairs.run(reached, method == "fdpg", limit, observer(all_pairs))
     return solution(all_pairs.at(reached, iterations), reached)
 

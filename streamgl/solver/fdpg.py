@@ -50,7 +50,7 @@ def _certify(point: Floats, state: Iterate, squared_norm: Any, alpha: float, bet
         gap += where(curvature > 0.0, excess, 0.0)
         noise += curvature * dual * dual
     error = sqrt(gap * (alpha / (4.0 * beta))) + sqrt(noise * (1.0 / beta)) * _ROUNDING
-    bound = where(error == 0.0, 0.0, minimum(error / sqrt(squared_norm), math.inf))
+    bound = where(gap + noise == 0.0, 0.0, minimum(error / sqrt(squared_norm), math.inf))
     bound = where(squared_norm < math.inf, bound, math.inf)
     store(state.bound, 0, bound)
     return bound

@@ -26,10 +26,9 @@ def solve_interior(
     pairs: Pairs, dual: Floats, problem: Problem, limit: int, observe: Observer | None = None
 ) -> tuple[Floats, float, int]:
     """The best weights found over `pairs`, their bound, and the steps taken. Overwrites `dual` to match."""
-    alpha, beta, tol = problem
+    unit, beta, tol = problem.unit, problem.beta, problem.tol
     allowed = np.flatnonzero(np.isfinite(pairs.values))
     nodes, ends = np.unique([pairs.sources[allowed], pairs.targets[allowed]], return_inverse=True)
-    unit = math.sqrt(alpha) * math.sqrt(beta)
     weights, best, best_step, step = np.zeros(len(pairs.values)), math.inf, 0, 0
     dual[:] = 0.0
     with np.errstate(all="ignore"):

@@ -6,6 +6,7 @@ Arrays over pairs or nodes are 1-D for one problem, or have `LANES` columns for 
 pairs, solved side by side in the lanes of a SIMD register.
 """
 
+import math
 import warnings
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -22,6 +23,11 @@ class Problem(NamedTuple):
     alpha: float
     beta: float
     tol: float
+
+    @property
+    def unit(self) -> float:
+        """The natural size of a distance or a dual."""
+        return math.sqrt(self.alpha) * math.sqrt(self.beta)
 
 
 class Pairs(NamedTuple):

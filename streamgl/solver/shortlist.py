@@ -76,7 +76,7 @@ class Shortlist:
         """List the pairs of the nodes that have passed their caps, and raise those caps."""
         caps, listing = self._caps, self.listing
         base, bar, quota = aligned_empty(len(caps)), aligned_empty(len(caps)), np.empty(len(caps), np.int64)
-        unit = 0.0 if self._drift else math.sqrt(problem.alpha) * math.sqrt(problem.beta)
+        unit = 0.0 if self._drift else problem.unit
         n_nodes, total = _prepare(
             self._passed, caps, listing.counts, self._quota, self._drift, unit, base, bar, quota
         )

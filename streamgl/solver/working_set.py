@@ -90,13 +90,14 @@ def _select(
     for node in range(len(dual)):
         store(onset, node, math.inf)
         store(curvature, node, 0.0)
+        store(dual, node, where(load(dual, node) < math.inf, load(dual, node), 0.0))  # it may have overflowed
     for pair in range(len(sources)):  # the dual at which each node gets its first edge
         source, target, double = sources[pair], targets[pair], load(distances, pair) * 2.0
         store(onset, source, minimum(double - load(dual, target), load(onset, source)))
         store(onset, target, minimum(double - load(dual, source), load(onset, target)))
     for node in range(len(dual)):
         first, value = load(onset, node), load(dual, node)
-        has_edge = (value > maximum(first, 0.0)) & (value < math.inf)
+        has_edge = value > maximum(first, 0.0)
         if bits(has_edge) != bits(first == first):
             # Without an edge a node would only creep upward, so move it to where its first edge is right.
             value = where(has_edge, value, (first + sqrt(first * first + 8.0 * alpha * beta)) * 0.5)

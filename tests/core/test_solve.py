@@ -129,6 +129,14 @@ def test_a_solve_cut_short_says_so_and_its_bound_is_true(method, max_iter):
     assert_certified(solution.graph, e, math.inf)
 
 
+@pytest.mark.parametrize(("alpha", "beta"), [(1e200, 1e200), (1e-200, 1e-200), (1e-200, 1e200)])
+def test_parameters_whose_product_or_ratio_leaves_float64(alpha, beta):
+    e, unit = distances_of(smooth(12)), math.sqrt(alpha) * math.sqrt(beta)
+    solution = solve(e * unit, alpha, beta)
+    assert solution.converged
+    assert weights_of(solution.graph) * (beta / unit) == pytest.approx(weights_of(solve(e).graph), abs=1e-5)
+
+
 @pytest.mark.parametrize("scale", [1e12, 1e100, 1e307])
 def test_distances_beyond_float64_end_unconverged(scale):
     solution = solve((distances_of(smooth(12)) + 1) * scale)
