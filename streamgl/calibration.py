@@ -13,13 +13,14 @@ from streamgl.distances.source import Source
 from streamgl.solver.problem import Optimum, Pairs, Problem
 from streamgl.solver.shortlist import Shortlist
 
-_DEAD_BAND = 0.02  # a smaller miss is left alone, so that the weights do not jitter
+_DEAD_BAND = 0.015  # a smaller miss is left alone, so that the weights do not jitter
 _AIM = 0.01
 _LOST = math.log(3)
 _MOST_STEPS = 16
 _LONGEST_STEP = math.log(8)
 _WORST_CONDITION = 300  # of dual / alpha: past it the degree hardly falls, and solves slow down
 _FAINT = 0.03  # of the mean weight: a lighter edge counts as a fraction of one
+_DUPLICATE = 1e-13  # of another distance: what rounding leaves between two copies of a sensor
 _FLATTEST = 0.25  # slope of miss against log alpha that still pins alpha down
 
 
@@ -137,13 +138,19 @@ def _find_root(shortlist: Shortlist, degree: float, start: Problem) -> Calibrati
 def _guess(shortlist: Shortlist, degree: float, tol: float) -> Calibration:
     """A first try, after Kalofolias and Perraudin (2019), taking each node's distances to rise evenly."""
     (sources, targets, distances), counts = shortlist.listing.pairs, shortlist.listing.counts
-    ends, distances = np.concatenate([sources, targets]), np.tile(distances, 2)
-    nearest, listed = np.full(len(counts), np.inf), counts > 0
-    np.minimum.at(nearest, ends, distances)
-    sums = np.bincount(ends, distances, len(counts))
-    nearest, mean, counts = nearest[listed], sums[listed] / counts[listed], counts[listed]
-    rise = 2 * np.maximum(mean - nearest, 1e-3 * mean) / counts * np.minimum(degree, counts)
-    scale = _middle(np.sqrt(nearest + rise) * np.sqrt(rise * np.minimum(degree, counts) / 2))
+    # One sort orders each node's distances: the node goes in the high bits, and the distance gives way.
+    shift = len(counts).bit_length()
+    ends = np.concatenate([sources, targets]).astype(np.int64)
+    keys = np.sort(ends << 63 - shift | np.tile(np.abs(distances).view(np.int64) >> shift, 2))
+    counts = counts[counts > 0]
+    rank = np.minimum(math.ceil(degree), counts - 1)
+    nearest, beyond, farthest = (
+        ((keys[counts.cumsum() - counts + place] << shift) & (2**63 - 1)).view(np.float64)
+        for place in (0, rank, counts - 1)
+    )
+    beyond = np.where(beyond > _DUPLICATE * farthest, beyond, farthest)
+    rise = np.maximum(beyond - nearest, 1e-3 * beyond)
+    scale = _middle(np.sqrt(beyond) * np.sqrt(rise * np.maximum(rank, 1) / 2))
     return _attempt(shortlist, degree, Problem(scale, scale, tol))
 
 

@@ -25,7 +25,7 @@ _POSTPONE_FROM = 500  # nodes of degree 6: enough edges for a steady degree, smo
 _EARLY = 128  # samples
 _SPARING_FROM = 10_000  # nodes
 AFRESH_EVERY = 1024  # samples; a smaller network's calibration then owes nothing to earlier ones
-_WANDER = 0.025  # how far the degree may be expected to move between reviews
+_WANDER = 0.02  # how far the degree may be expected to move between reviews
 
 
 def least_overlap(memory: float) -> float:
@@ -70,13 +70,13 @@ class Reviews:
             self.full_at = _next_multiple(n_samples, min(self._interval, AFRESH_EVERY))
         self.due_at = self.full_at
         if is_large or n_samples % AFRESH_EVERY == 0:
-            self.dual, self._miss, self._gap = np.zeros(size), 0.0, max(self._interval // 4, 4)
+            self.dual, self._miss, self._gap = np.zeros(size), 0.0, max(self._interval // 8, 4)
             self._wander = _WANDER**2 / self._interval
         if is_large:  # `pin` does not depend on earlier reviews, so it can wait until a graph is read
             self._postponed = store.snapshot(self.judging)
         elif degree and _next_multiple(n_samples, AFRESH_EVERY) > unread_until:
             calibration, first_miss = correct(store.now(self.judging), degree, self.problem, self.dual)
-            steady_for = max(self._adopt(calibration, first_miss, degree), store.span / 16)
+            steady_for = max(self._adopt(calibration, first_miss, degree), store.span / 24)
             self._gap = _power_of_two(min(2 * self._gap, self._interval, steady_for))
             self.due_at = min(self.full_at, _next_multiple(n_samples, self._gap))
             return calibration
@@ -119,7 +119,7 @@ class Reviews:
     def _adopt(self, calibration: Calibration, first_miss: float, degree: float) -> float:
         """Keep a calibration as the next one's start. Gives how many samples the degree should hold for."""
         change = min(abs(first_miss - self._miss), 4 * _WANDER)
-        self._wander += (change**2 / self._gap - self._wander) * 0.4
+        self._wander += (change**2 / self._gap - self._wander) * 0.25
         self.problem, self.dual, self._miss = calibration.optimum.problem, calibration.dual, calibration.miss
         n_edges = int(np.count_nonzero(self.dual)) * degree / 2
         # With few edges, a change of one or two is a large share and cannot be helped.

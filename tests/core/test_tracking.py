@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streamgl import GraphLearner, planner, review, solve, tracker
+from streamgl import GraphLearner, learn_graph, planner, review, solve, tracker
 from streamgl.errors import ConvergenceWarning
 from streamgl.simulations import Drift, Relocate, distance_to_optimum
 from tests.core.reference import (
@@ -220,6 +220,14 @@ def test_the_degree_is_reached_and_held(memory, random, degree):
     misses = np.abs([graph.mean_degree / degree - 1 for graph in graphs][10:])
     # Between reviews, the 225 edges of degree 3 are few enough to stray by chance.
     assert np.quantile(misses, 0.99 if degree == 3 else 1) <= 0.1
+
+
+@pytest.mark.parametrize("columns", [[0], range(10), range(0, 30, 3)], ids=str)
+def test_the_degree_is_reached_when_some_columns_are_in_other_raw_units(columns):
+    table = smooth(30, 300)
+    table[:, columns] += 101_325
+    for graph in (learned(table, standardize=False).graph, learn_graph(table, standardize=False)):
+        assert graph.mean_degree == pytest.approx(6, rel=0.1)
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e9])
