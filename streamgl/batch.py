@@ -17,7 +17,7 @@ from streamgl.solver.shortlist import Shortlist
 from streamgl.tables import as_table, require_distinct
 
 _TRIMMED = 0.05
-_WILD_RANGES = 10  # of the middle 90% of a node's readings: about 35 standard deviations
+_WILD_RANGES = 3  # of the middle 90% of a node's values: about 12 standard deviations, as in the learner
 _READINGS_A_CHUNK = 1 << 18
 
 
@@ -61,11 +61,7 @@ def learn_graph(
 
 def _standardized(readings: Floats) -> Floats:
     """Z-scores along each row, with NaN for wild readings and for rows that never vary."""
-    ordered = np.sort(readings, axis=1)
-    counts = np.isfinite(readings).sum(axis=1, keepdims=True)
-    trimmed = np.where(counts >= 8, np.ceil(_TRIMMED * counts).astype(np.int64), 0)
-    low, high = np.take_along_axis(ordered, trimmed, 1), np.take_along_axis(ordered, counts - 1 - trimmed, 1)
-    fence = _WILD_RANGES * (high - low)
+    low, high, fence = _bulk(np.sort(readings, axis=1))
     usable = (readings >= low - fence) & (readings <= high + fence)
     with np.errstate(invalid="ignore", divide="ignore"):
         counts = usable.sum(axis=1, keepdims=True)
@@ -74,3 +70,22 @@ def _standardized(readings: Floats) -> Floats:
         scores: Floats = deviations / np.sqrt((deviations**2).sum(axis=1, keepdims=True) / counts)
     scores[~usable] = np.nan
     return scores
+
+
+def _bulk(ordered: Floats) -> tuple[Floats, Floats, Floats]:
+    """The range of each sorted row without its outer values, and how far beyond it a reading is wild.
+
+    Only distinct values count, so neither a marker such as -9999 nor a rain gauge's zeros can fill the range.
+    """
+    steps = np.diff(ordered, axis=1, prepend=ordered[:, :1])
+    ranks = (steps > 0).cumsum(axis=1)
+    counts, last = np.isfinite(ordered).sum(axis=1, keepdims=True), ranks[:, -1:]
+    trimmed = np.where(counts >= 8, np.minimum(np.ceil(_TRIMMED * (last + 1)), last // 2), 0)
+    first, final = (
+        (ranks < trimmed).sum(axis=1, keepdims=True),
+        (ranks < last - trimmed).sum(axis=1, keepdims=True),
+    )
+    low = np.take_along_axis(ordered, np.minimum(first, counts // 2), 1)
+    high = np.take_along_axis(ordered, np.maximum(final, (counts - 1) // 2), 1)
+    least_step = steps.min(axis=1, keepdims=True, initial=LARGEST_READING, where=steps > 0)
+    return low, high, _WILD_RANGES * np.maximum(high - low, least_step)

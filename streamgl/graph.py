@@ -52,8 +52,8 @@ class Graph:
     def from_edges(
         cls, edges: Iterable[Sequence[Any]], nodes: Iterable[Hashable] | None = None, **facts: Any
     ) -> "Graph":
-        """Build from `(source, target, weight)` triples; `facts` are `alpha`, `error_bound` and the like."""
-        triples = list(edges)
+        """Build from `(source, target, weight)` triples, or `to_pandas`; `facts` are `alpha` and the like."""
+        triples = list(edges.itertuples(index=False) if hasattr(edges, "itertuples") else edges)
         names = tuple(
             dict.fromkeys((end for edge in triples for end in edge[:2]) if nodes is None else nodes)
         )
@@ -177,6 +177,7 @@ class Graph:
 
             sources, targets, weights = self._arrays
             size = len(self._nodes)
-            upper = scipy.sparse.coo_array((weights, (sources, targets)), shape=(size, size))
+            ends = sources.astype(np.int32), targets.astype(np.int32)  # scikit-learn takes no wider ones
+            upper = scipy.sparse.coo_array((weights, ends), shape=(size, size))
             self._sparse = (upper + upper.T).tocsr()
         return self._sparse

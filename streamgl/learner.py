@@ -16,7 +16,7 @@ from streamgl.engine import Block, Engine
 from streamgl.errors import InputError
 from streamgl.graph import Graph
 from streamgl.inbox import Inbox, capacity_for
-from streamgl.parameters import positive, whole
+from streamgl.parameters import Fixed, positive, whole
 from streamgl.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
 from streamgl.simd import LANES
 from streamgl.standardize import WILD
@@ -57,6 +57,14 @@ class GraphLearner(base.Transformer):
     >>> [(source, target) for source, target, _ in learner.graph.edges()]
     [('roof', 'attic'), ('cellar', 'hall')]
     """
+
+    degree = Fixed[float | None]()
+    half_life = Fixed[float | timedelta | None]()
+    window = Fixed[int | None]()
+    standardize = Fixed[bool]()
+    alpha = Fixed[float | None]()
+    beta = Fixed[float | None]()
+    tol = Fixed[float]()
 
     def __init__(
         self,

@@ -52,6 +52,10 @@ def checked_settings(
         half_life = window * math.log(2) / 2  # the same mean age as the window's samples
     elif isinstance(half_life, timedelta):
         positive("half_life, in seconds,", half_life.total_seconds())
+    elif isinstance(half_life, str | np.timedelta64):
+        raise InputError(
+            f"half_life is a number of samples, math.inf or a datetime.timedelta, not {half_life!r}"
+        )
     elif half_life != math.inf:
         half_life = positive("half_life", half_life)
     assert half_life is not None

@@ -2,15 +2,18 @@
 
 A reading that cannot be trusted is withheld, which makes it a gap like any other:
 
-- A wild reading, and any reading before a node has statistics, goes on probation. `_PROBATION` of those in a
-  row start the statistics afresh, so a glitch changes nothing and a true change of level is absorbed.
-- A value repeated for much longer than is usual for its node is withheld. A stuck sensor would otherwise
-  standardise to 0, which is near to everything.
+- A wild one, far outside the node's statistics.
+- A still one, which hardly differs from the last, once the run is much longer than is usual for its node. A
+  stuck sensor would otherwise standardise to 0, which is near to everything.
+
+Both kinds may instead mean that the statistics are wrong, so they go on probation: a wild reading at once,
+and a still one when its run outweighs the statistics. `_PROBATION` of them that vary, with no ordinary change
+between, start the statistics afresh. So a glitch changes nothing, and a new level or gain is absorbed.
 """
 
 import copy
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,20 +35,24 @@ from streamgl.simd import (
 )
 
 WILD = 12.0  # standard deviations
+STILL = 1 / 16  # of a node's usual jump
 _CLIPPED = 5.0
 _PROBATION = 8
-_USUAL_RUNS = 6.0
+_MOST_ALIKE = 3  # readings in a row on probation, so that a rare event meets the next one there
+_SHORTEST_STUCK = 6.0
+_LONGEST_HEALTHY = 100.0  # beyond the weight of the statistics
 
 
 class _Nodes(NamedTuple):
-    """One value a node in each, padded to whole vectors."""
+    """One value a node in each, padded to whole vectors. A change is a reading neither wild nor still."""
 
     center: Floats
     scale: Floats  # 0 until the node has statistics
     weight: Floats
-    last: Floats
-    repeats: Floats  # of `last`, in a row
-    usual_run: Floats
+    last: Floats  # change
+    jump: Floats  # the usual size of a change
+    run: Floats  # readings since the last change
+    usual_run: Floats  # the longest of late
     silent: Floats  # samples since a reading
     idle: Floats  # samples since a reading that was passed on
     n_held: Floats
@@ -73,7 +80,7 @@ class Standardizer:
         return self._nodes.idle[: self._size] > samples
 
     def stuck_for(self, samples: float) -> Flags:
-        return self._nodes.repeats[: self._size] > (samples if self._enabled else math.inf)
+        return self._nodes.run[: self._size] > (samples if self._enabled else math.inf)
 
     def add_nodes(self, count: int) -> None:
         self._place(self._table[:, : self._size], self._size + count)
@@ -126,12 +133,10 @@ def _standardize(
             row[node] = math.nan
         for first in range(0, size, LANES):
             reading = load_run(row, first)
-            present = maximum(0.0 - reading, reading) < LARGEST_READING
+            present = _size(reading) < LARGEST_READING
             reading = where(present, reading, math.nan)
-            trusted = _unless_stuck(nodes, first, reading)
-            score = _update(nodes, first, trusted, retention[sample])
-            store_run(row, first, score)
-            on_probation = bits(trusted == trusted) & ~bits(score == score)
+            trusted, on_probation = _screen(nodes, first, reading)
+            store_run(row, first, _update(nodes, first, trusted, retention[sample]))
             while on_probation:
                 node = first + lowest_bit(on_probation)
                 row[node] = _hold(nodes, held, node, samples[sample, node])
@@ -147,29 +152,48 @@ def _standardize(
 
 
 @inlined
-def _unless_stuck(nodes: _Nodes, first: int, reading: Floats) -> Floats:
-    """Count each node's run of equal readings, and give NaN in place of a reading whose run is too long."""
-    last, repeats, usual = (
-        load_run(nodes.last, first),
-        load_run(nodes.repeats, first),
-        load_run(nodes.usual_run, first),
-    )
-    changed = (reading < last) | (reading > last)
-    usual = where(changed, usual + (repeats + 1.0 - usual) * 0.2, usual)
-    repeats = where(changed, 0.0, where(reading == last, repeats + 1.0, repeats))
-    store_run(nodes.last, first, where(changed, reading, last))
-    store_run(nodes.repeats, first, repeats)
-    store_run(nodes.usual_run, first, usual)
-    return where(repeats > maximum(usual, 1.0) * _USUAL_RUNS, math.nan, reading)  # type: ignore[no-any-return]
+def _size(value: Any) -> Any:
+    return maximum(0.0 - value, value)
 
 
 @inlined
-def _update(nodes: _Nodes, first: int, reading: Floats, retention: float) -> Floats:
-    """Learn from the readings that are not wild, and give their scores."""
+def _unit(nodes: _Nodes, first: int) -> Any:
+    """What wild and large are measured in. Each event of a door or a rain gauge is many deviations out."""
+    return maximum(load_run(nodes.scale, first), load_run(nodes.jump, first) * 0.5)
+
+
+@inlined
+def _longest_run(usual: Any, weight: Any) -> Any:
+    return minimum(usual * 2.0, weight * 2.0 + _LONGEST_HEALTHY) + _SHORTEST_STUCK
+
+
+@inlined
+def _screen(nodes: _Nodes, first: int, reading: Any) -> tuple[Any, int]:
+    """Give the readings with NaN for those withheld, and a bit for each that goes on probation."""
+    last, jump, run = load_run(nodes.last, first), load_run(nodes.jump, first), load_run(nodes.run, first)
+    usual, weight = load_run(nodes.usual_run, first), load_run(nodes.weight, first)
+    distance, fence = _size(reading - load_run(nodes.center, first)), _unit(nodes, first) * WILD
+    step, longest = _size(reading - last), _longest_run(usual, weight)
+    changed = (distance < fence) & (step > jump * STILL)
+    # One episode moves what is usual only so far, since it may have been a fault.
+    store_run(
+        nodes.usual_run, first, where(changed, maximum(usual * 0.995, minimum(run, longest * 2.0)), usual)
+    )
+    store_run(nodes.jump, first, where(changed, jump + (minimum(step, jump * 4.0) - jump) * 0.05, jump))
+    store_run(nodes.last, first, where(changed, reading, last))
+    store_run(nodes.n_held, first, where(changed, 0.0, load_run(nodes.n_held, first)))
+    run = where(changed, 0.0, where(reading == reading, run + 1.0, run))
+    store_run(nodes.run, first, run)
+    doubtful = (distance >= fence) | ((run > maximum(longest, weight)) & (step > 0.0))
+    return where((distance < fence) & (run <= longest), reading, math.nan), bits(doubtful)
+
+
+@inlined
+def _update(nodes: _Nodes, first: int, reading: Any, retention: float) -> Any:
+    """Learn from the readings, and give their scores."""
     center, scale = load_run(nodes.center, first), load_run(nodes.scale, first)
-    deviation = reading - center
-    accepted = maximum(0.0 - deviation, deviation) < scale * WILD
-    deviation = where(accepted, minimum(maximum(deviation, scale * -_CLIPPED), scale * _CLIPPED), 0.0)
+    accepted, largest = reading == reading, _unit(nodes, first) * _CLIPPED
+    deviation = where(accepted, minimum(maximum(reading - center, 0.0 - largest), largest), 0.0)
     # The floor keeps the statistics through an outage, and steady under a very short memory.
     weight = maximum(load_run(nodes.weight, first) * retention, float(_PROBATION)) + where(accepted, 1.0, 0.0)
     step = 1.0 / weight
@@ -177,40 +201,53 @@ def _update(nodes: _Nodes, first: int, reading: Floats, retention: float) -> Flo
     store_run(nodes.center, first, center + step * deviation)
     store_run(nodes.scale, first, scale)
     store_run(nodes.weight, first, weight)
-    store_run(nodes.n_held, first, where(accepted, 0.0, load_run(nodes.n_held, first)))
-    return where(accepted & (scale > 0.0), (1.0 - step) * deviation / scale, math.nan)  # type: ignore[no-any-return]
+    return where(accepted & (scale > 0.0), (1.0 - step) * deviation / scale, math.nan)
 
 
 @bare_kernel
 def _hold(nodes: _Nodes, held: Floats, node: int, reading: float) -> float:
     """Put a reading on probation. Gives its score if it completes a fresh start, and NaN if not."""
-    values = held[:, node]
-    values[int(nodes.n_held[node]) % _PROBATION] = reading
+    values, n_held, n_alike = held[:, node], int(nodes.n_held[node]), 0
+    for back in range(1, min(n_held, _MOST_ALIKE) + 1):
+        n_alike += values[(n_held - back) % _PROBATION] == reading
+    if n_alike == _MOST_ALIKE:
+        return math.nan
+    values[n_held % _PROBATION] = reading
     nodes.n_held[node] += 1
     if nodes.n_held[node] < _PROBATION:
         return math.nan
-    median = _ranked(values, math.nan, _PROBATION // 2)
-    fence = _ranked(values, median, _PROBATION - 3) * 8  # from a spread that two wild readings cannot inflate
-    if not fence > 0:
-        return math.nan
+    # Among distinct values, a marker such as -9999 counts once however often it comes.
+    median = _ranked(values, math.nan, 0.5)
+    fence = _ranked(values, median, 0.65) * 8
     count = first = second = 0.0
     for value in values:
         if abs(value - median) <= fence:
             count, first, second = count + 1, first + (value - median), second + (value - median) ** 2
     center, scale = median + first / count, math.sqrt((second - first * first / count) / (count - 1))
-    nodes.center[node], nodes.scale[node], nodes.weight[node], nodes.n_held[node] = center, scale, count, 0
-    return (reading - center) / scale if abs(reading - median) <= fence and scale > 0 else math.nan
+    if count < _PROBATION - 2 or not scale > 0:
+        return math.nan
+    if scale < nodes.scale[node] * STILL:  # if such lulls keep coming, they are part of the signal
+        nodes.usual_run[node] = min(nodes.run[node], 2 * _longest_run(nodes.usual_run[node], math.inf))
+    nodes.center[node], nodes.scale[node], nodes.weight[node] = center, scale, count
+    nodes.last[node], nodes.jump[node], nodes.run[node], nodes.n_held[node] = reading, scale, n_alike, 0
+    return (reading - center) / scale if abs(reading - median) <= fence else math.nan
 
 
 @inlined
-def _ranked(values: Floats, origin: float, rank: int) -> float:
-    """The value of that rank, from 0; or if `origin` is not NaN, the distance from it of that rank."""
+def _ranked(values: Floats, origin: float, share: float) -> float:
+    """The least distinct value with over that share of them up to it; or distance, if `origin` is not NaN."""
+    repeated = 0  # a bit for each value
+    for later in range(len(values)):
+        for earlier in range(later):
+            repeated |= (values[earlier] == values[later]) << later
     found = math.inf
     for value in values:
         candidate = abs(value - origin) if origin == origin else value
-        not_above = 0
-        for other in values:
-            not_above += (abs(other - origin) if origin == origin else other) <= candidate
-        if not_above > rank:
+        n_distinct = not_above = 0
+        for place, other in enumerate(values):
+            if not repeated >> place & 1:
+                n_distinct += 1
+                not_above += (abs(other - origin) if origin == origin else other) <= candidate
+        if not_above > share * n_distinct:
             found = min(found, candidate)
     return found

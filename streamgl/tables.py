@@ -94,12 +94,14 @@ def _split_frame(native: Any, t: Any) -> tuple[Any, Any, Nodes]:
         dated, t = list({*dated, t}), frame.get_column(t).to_numpy()
     elif t is None and len(dated) > 1:
         raise InputError(
-            f"the columns {dated} all hold dates; name the one that is the samples' time with t="
+            f"the columns {dated} all hold dates; keep only one, or tell a learner which is the time with t="
         )
     elif t is None and dated:
         t = frame.get_column(dated[0]).to_numpy()
-    elif t is None and getattr(index := narwhals.maybe_get_index(frame), "inferred_type", "") == "datetime64":
-        t = np.asarray(index, "datetime64[us]")
+    elif t is None:
+        index: Any = narwhals.maybe_get_index(frame)
+        if (kind := getattr(index, "inferred_type", "")) in ("datetime64", "date", "period"):
+            t = np.asarray(index.to_timestamp() if kind == "period" else index, "datetime64[us]")
     if dated:
         frame = frame.drop(dated)
     return native.to_numpy() if is_plain and not dated else frame.to_numpy(), t, tuple(frame.columns)

@@ -20,6 +20,7 @@ _SURPRISE_MARGIN, _LOWEST_SURPRISE = 2.0, 40.0
 REVIEW_EVERY = 16  # samples
 _FEW_PEAKS, _PEAK_RETENTION, _PEAK_STEP = 0.25, 0.995, 1.02
 _SUSPECT, _CALM = 0.8, 0.55  # shares of the alarm level
+_STUCK = _CALM * _LOWEST_SURPRISE
 _RAISE_AFTER, _LIFT_AFTER = 4, 12  # readings in a row
 _YOUTH = (
     96.0  # the age at which a sensor's level is still doubled, as it has seen too little of what is usual
@@ -45,20 +46,22 @@ def admit(sensors: Record, network: Record, readings: Floats) -> None:
 @inlined
 def judge(sensors: Record, network: Record, readings: Floats) -> bool:
     """Raise and lift alarms, blank what the graph should not learn, and say whether there is news."""
-    deviating, any_news = 0, False
+    deviating, any_news, network.n_sensors = 0, False, 0
     for i in range(len(sensors)):
         sensor = sensors[i]
         sensor.news = _watch_silence(sensor, readings[i], network.strictness)
+        network.n_sensors += sensor.last == sensor.last
         accused = False
         if sensor.faulty:
             _watch_faulty(sensor, network)
         elif sensor.score == sensor.score and sensor.age >= WARM_UP / 2:
             accused = _watch_healthy(sensor, network)
             deviating += sensor.deviation > _SUSPECT * network.alarm_level
-        if sensor.held or accused:
-            readings[i] = np.nan
+        if (sensor.held or accused) and readings[i] == readings[i]:
+            # Shown a constant, the learner keeps the node without edges. A silent one it would retire.
+            readings[i] = sensor.anchor if network.standardizes and sensor.surprise >= _STUCK else np.nan
         any_news = any_news or sensor.news > 0
-    crowded = deviating > max(_CROWD * len(sensors), _SMALLEST_CROWD)
+    crowded = deviating > max(_CROWD * network.n_sensors, _SMALLEST_CROWD)
     network.crowded = _CROWD_LINGERS if crowded else max(network.crowded - 1, 0.0)
     return any_news
 
@@ -83,7 +86,7 @@ def _watch_healthy(sensor: Record, network: Record) -> bool:
 @inlined
 def _watch_faulty(sensor: Record, network: Record) -> None:
     sensor.faulty += 1
-    sensor.held = sensor.held and sensor.faulty < _HOLD * network.memory
+    sensor.held = sensor.held and (sensor.faulty < _HOLD * network.memory or sensor.surprise >= _STUCK)
     if sensor.score == sensor.score:
         calm = (
             sensor.deviation < _CALM * network.alarm_level
@@ -119,7 +122,7 @@ def review_levels(sensors: Record, network: Record) -> None:
         sensors[i].peak_deviation *= _PEAK_RETENTION
         sensors[i].peak_surprise *= _PEAK_RETENTION
         sensors[i].lenience *= _PEAK_RETENTION
-    few = max(_FEW_PEAKS * len(sensors), 1.0)
+    few = max(_FEW_PEAKS * network.n_sensors, 1.0)
     deviation, surprise = (
         max(network.peak_deviation / _PEAK_STEP, 1.0),
         max(network.peak_surprise / _PEAK_STEP, 1.0),
@@ -144,6 +147,6 @@ def review_levels(sensors: Record, network: Record) -> None:
 
 def kind_of(sensor: Record) -> str:
     """What a fault looks like: "stuck", "offset" (bias or drift) or "noise"."""
-    if sensor["surprise"] >= _CALM * _LOWEST_SURPRISE:
+    if sensor["surprise"] >= _STUCK:
         return "stuck"
     return "offset" if abs(sensor["level"]) > sensor["size"] / 2 else "noise"

@@ -19,6 +19,8 @@ _ROUGHNESS, _ENERGY = 0, 1  # the trends
 _BLOCK = 16
 _SETTLING = 48  # samples before the graph is steady enough to take a baseline from
 _SHORTEST_BASELINE, _LONGEST_BASELINE = 6, 48  # blocks
+# When this share of the sensors drops out or comes in, the baseline is taken again.
+_OTHER_SENSORS, _ABSENT = 0.15, 6
 _SMALLEST_SPREAD = 0.04
 _CORRELATED, _MOST_INFLATION = 1.5, 3.0
 # In standard deviations of a block's mean. A maturing graph lowers both trends, so a fall is allowed more.
@@ -36,9 +38,11 @@ def watch_trends(sensors: Record, network: Record, trends: Record) -> None:
 
     The worst residual is left out, so that no one sensor makes a change.
     """
-    count, energy, worst, total, squares = 0, 0.0, 0.0, 0.0, 0.0
+    n_present, count, energy, worst, total, squares = 0, 0, 0.0, 0.0, 0.0, 0.0
     for i in range(len(sensors)):
         sensor = sensors[i]
+        is_reporting = sensor.last == sensor.last and sensor.gap < _ABSENT * (1 + sensor.usual_gap)
+        n_present += is_reporting and (not sensor.held or sensor.plausible > 0)
         if (
             sensor.score == sensor.score
             and abs(sensor.z) < _LARGEST_Z
@@ -48,6 +52,11 @@ def watch_trends(sensors: Record, network: Record, trends: Record) -> None:
             sensor.energy += _ENERGY_GAIN * (own - sensor.energy)
             count, energy, worst = count + 1, energy + own, max(worst, own)
             total, squares = total + sensor.z, squares + sensor.z**2
+    if abs(n_present - network.n_present) > _OTHER_SENSORS * network.n_present:
+        network.n_present, network.span = n_present, 0
+        for trend in trends:
+            trend.count = trend.total = trend.squares = trend.n_blocks = 0
+            trend.rise = trend.fall = trend.shift = 0
     if count < 3 or network.settled < _SETTLING:
         return
     log_energy = math.log((energy - worst) / (count - 1) * network.usual_residual**2 + 1e-6)

@@ -15,6 +15,7 @@ from streamgl.graph import Graph
 from streamgl.learner import GraphLearner
 from streamgl.monitor.events import STRICTNESS, Event, EventType
 from streamgl.monitor.watch import Watch
+from streamgl.parameters import Fixed
 from streamgl.tables import Nodes, as_row, as_table
 
 
@@ -42,6 +43,8 @@ class Monitor(base.AnomalyDetector):
     sensor_fault (7,)
     sensor_recovered (7,)
     """
+
+    sensitivity = Fixed[str]()
 
     def __init__(self, learner: GraphLearner | None = None, sensitivity: str = "normal") -> None:
         if learner is not None and not isinstance(learner, GraphLearner):

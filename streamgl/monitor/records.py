@@ -40,6 +40,8 @@ _SENSOR = {
     "plausible": 0,  # whether the readings look as they always did, though perhaps from somewhere else
     "last": np.nan,  # reading
     "last_implied": np.nan,
+    "anchor": np.nan,  # the last reading that was a clear change
+    "still": 0,  # readings since then
     "surprise": 0,  # minus the log of the chance of the current run of repeats
     "gap": 0,  # samples since the last reading
     # What is usual
@@ -50,6 +52,7 @@ _SENSOR = {
     "usual_lean": 0.3,
     "lag_product": 0,  # over `square`, the residuals' autocorrelation
     "square": 1,
+    "usual_jump": 1,  # of z, at a change
     "repeat_rate": 0,
     "usual_gap": 0,
     "peak_deviation": 0,
@@ -65,9 +68,11 @@ _SENSOR = {
 _NETWORK = {
     "strictness": 1,  # multiplies every alarm level
     "memory": 1,  # the learner's, at the latest refresh
+    "standardizes": 0,  # whether the learner does, and so knows a stuck sensor when it sees one
     "settled": 0,  # samples since the start, or that a change left in memory
     "until_refresh": 16,
     # Faults
+    "n_sensors": 0,  # that have reported, since an empty column is no sensor
     "usual_residual": 0,  # the mean over the sensors
     "crowded": 0,  # samples to wait since too many sensors deviated at once for it to be their fault
     "peak_deviation": 1,  # that most sensors stay under
@@ -75,6 +80,7 @@ _NETWORK = {
     "alarm_level": 3,
     "surprise_level": 40,
     # Changes
+    "n_present": 0,  # the sensors that took part when the trends began
     "span": 0,  # samples for which evidence has been mounting
     "changed": 0,
 }

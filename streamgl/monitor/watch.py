@@ -138,6 +138,7 @@ class Watch:
 
         network = self.network
         network["memory"] = max(learner.memory, evidence.WARM_UP)
+        network["standardizes"] = learner.standardize
         span = max(min(network["settled"], learner.memory) / 4, _SHORTEST_REFRESH)
         interval = min(2 ** int(math.log2(span)), _LONGEST_REFRESH)
         # The learner solves at multiples of powers of two anyway, so reading its graph there is free.

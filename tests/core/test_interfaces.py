@@ -231,3 +231,26 @@ def test_a_graph_is_immutable():
     list(learner.track(-TABLE[:, ::-1]))
     assert graph.edges() == edges
     assert graph.adjacency.sum() == pytest.approx(2 * sum(weight for *_, weight in edges))
+
+
+def test_a_graph_goes_into_scikit_learn_and_back_from_pandas():
+    from sklearn.manifold import spectral_embedding
+
+    graph = learn_graph(FRAME)
+    assert spectral_embedding(graph.adjacency, n_components=2, random_state=0).shape == (10, 2)
+    assert Graph.from_edges(graph.to_pandas(), graph.nodes).edges() == graph.edges()
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda days: days.date, lambda days: days.to_period()], ids=["date", "period"]
+)
+def test_an_index_of_days_is_the_time(spell):
+    days = pd.date_range("2026-01-01", periods=len(FRAME))
+    assert learned(FRAME.set_index(spell(days))).time == days[-1].timestamp()
+
+
+def test_a_parameter_cannot_be_changed_under_what_was_learned():
+    learner = learned(FRAME)
+    with pytest.raises(AttributeError, match="window cannot be changed"):
+        learner.window = 100
+    assert (learner.window, learner.clone({"window": 100}).window) == (None, 100)

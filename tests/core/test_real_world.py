@@ -114,7 +114,23 @@ def test_units_do_not_matter(change):
 
 
 @pytest.mark.parametrize(
-    "rows", [[0], [1], [5], [7], [8], [0, 1], [2, 6], [15], [300], [599], range(100, 140)]
+    "rows",
+    [
+        [0],
+        [1],
+        [5],
+        [7],
+        [8],
+        [0, 1],
+        [2, 6],
+        [15],
+        [300],
+        [599],
+        range(100, 140),
+        range(3),
+        range(5, 8),
+        range(20),
+    ],
 )
 @pytest.mark.parametrize("wild", [-9999, 0, 1e30])
 def test_a_wild_reading_barely_moves_the_graph(rows, wild):
@@ -124,8 +140,42 @@ def test_a_wild_reading_barely_moves_the_graph(rows, wild):
     graph = learned(table).graph
     assert f1(graph, clean) >= 0.97
     assert sum(graph.neighbors(7).values()) == pytest.approx(sum(clean.neighbors(7).values()), rel=0.15)
-    if len(rows) < 10 and wild:
-        assert f1(learn_graph(table), whole) >= 0.99
+    assert f1(learn_graph(table), whole) >= (0.99 if len(rows) < 10 and wild else 0.97)
+
+
+@pytest.mark.parametrize("share", [0.06, 0.3])
+def test_a_frequent_marker_is_a_gap(share):
+    gappy = with_gaps(TABLE, share)
+    marked = np.nan_to_num(gappy, nan=-9999)
+    assert f1(learned(marked).graph, learned(gappy).graph) >= 0.95
+    assert_same_graph(learn_graph(marked), learn_graph(gappy))
+
+
+@pytest.mark.parametrize("rows", [slice(30), slice(700, 720), slice(300, 500)], ids=str)
+def test_a_sensor_recovers_from_a_spell_of_garbage(rows):
+    table = TABLE.copy()
+    table[rows, 7] = np.random.default_rng(0).normal(0, 1e4, len(table))[rows]
+    learner = learned(table)
+    assert learner.scale[7] == pytest.approx(TABLE[:, 7].std(), rel=0.15)
+    assert len(learner.graph.neighbors(7).keys() ^ CLEAN.neighbors(7).keys()) <= 2
+
+
+@pytest.mark.parametrize("gain", [1e-3, 1e3])
+def test_a_change_of_gain_is_absorbed(gain):
+    table = TABLE.copy()
+    table[300:, 7] *= gain
+    learner = learned(table)
+    assert learner.scale[7] == pytest.approx(gain * TABLE[:, 7].std(), rel=0.15)
+    assert len(learner.graph.neighbors(7).keys() ^ CLEAN.neighbors(7).keys()) <= 2
+
+
+@pytest.mark.parametrize("kind", ["door", "rain"])
+def test_sensors_that_are_rarely_active_are_learned(kind):
+    excess = np.maximum(smooth(50, 3000) / TABLE.std(axis=0) - 1.75, 0)  # active 4% of the time
+    table = np.sign(excess) if kind == "door" else excess
+    plain = learn_graph((table - table.mean(axis=0)) / table.std(axis=0), standardize=False)
+    assert f1(learn_graph(table), plain) >= 0.95
+    assert f1(learned(table).graph, CLEAN) >= 0.85 * f1(plain, CLEAN)
 
 
 @pytest.mark.parametrize("shift", [4, 8, 15, 50, 1e6])
@@ -153,6 +203,15 @@ def test_stuck_sensors_are_never_hubs_and_end_without_edges(random, start):
     assert counts[4:].mean() == pytest.approx(6, rel=0.1)
     learner.learn_many(smooth(60, 400, random=random))
     assert all(learner.graph.neighbors(node) for node in range(4))
+
+
+@pytest.mark.parametrize("random", [False, True])
+@pytest.mark.parametrize("kind", ["flicker", "glitch"])
+def test_a_stuck_sensor_that_is_not_quite_constant_is_no_hub(kind, random):
+    table, rows = smooth(60, 2500, random=random), np.arange(2000)
+    table[500:, 0] = 0.001 * (rows % 3 == 0) if kind == "flicker" else -9999 * (rows % 700 == 699)
+    degrees = [len(graph.neighbors(0)) for graph in GraphLearner().track(table, every=20)]
+    assert max(degrees[25:]) <= 2 * 6
 
 
 def test_a_constant_column_has_no_edges_in_a_whole_table():

@@ -73,3 +73,10 @@ def test_a_brief_glitch_of_every_sensor_is_not_a_change():
     table = stream(900, size=100)
     table[700:706] = table[700:706, ::-1]
     assert told(Monitor().learn_many(table)) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sensors_that_fall_silent_and_come_back_are_no_change(seed):
+    table = stream(1800, seed=seed)
+    table[800:1300, ::2] = np.nan
+    assert {event.type for event in Monitor().learn_many(table)} == {"sensor_silent", "sensor_recovered"}

@@ -164,3 +164,14 @@ def test_higher_sensitivity_catches_smaller_faults():
     table = stream(1300, faults)
     low, normal, high = (len(Monitor(None, level).learn_many(table)) for level in ("low", "normal", "high"))
     assert low < normal < high
+
+
+@pytest.mark.parametrize("memory", [{"half_life": 100}, {"window": 100}], ids=str)
+@pytest.mark.parametrize(("level", "flicker"), [(0, 0), (0, 0.002), (-9999, 0)])
+def test_a_dead_sensor_raises_one_alarm_and_stays_without_edges(memory, level, flicker):
+    table, monitor = stream(2000), Monitor(GraphLearner(**memory))
+    table[400:, 3] = level + flicker * np.random.default_rng(0).integers(2, size=1600)
+    assert told(monitor.learn_many(table[:600])) == [("sensor_fault", 3)]
+    for rows in np.split(table[600:], 14):
+        assert monitor.learn_many(rows) == []
+        assert monitor.graph.neighbors(3) == {}
