@@ -35,7 +35,7 @@ from streamgl.simd import (
 )
 
 WILD = 12.0  # standard deviations
-STILL = 1 / 16  # of a node's usual jump
+_STILL = 1 / 16  # of a node's usual jump
 _CLIPPED = 5.0
 _PROBATION = 8
 _MOST_ALIKE = 3  # readings in a row on probation, so that a rare event meets the next one there
@@ -174,7 +174,7 @@ def _screen(nodes: _Nodes, first: int, reading: Any) -> tuple[Any, int]:
     usual, weight = load_run(nodes.usual_run, first), load_run(nodes.weight, first)
     distance, fence = _size(reading - load_run(nodes.center, first)), _unit(nodes, first) * WILD
     step, longest = _size(reading - last), _longest_run(usual, weight)
-    changed = (distance < fence) & (step > jump * STILL)
+    changed = (distance < fence) & (step > jump * _STILL)
     # One episode moves what is usual only so far, since it may have been a fault.
     store_run(
         nodes.usual_run, first, where(changed, maximum(usual * 0.995, minimum(run, longest * 2.0)), usual)
@@ -226,7 +226,7 @@ def _hold(nodes: _Nodes, held: Floats, node: int, reading: float) -> float:
     center, scale = median + first / count, math.sqrt((second - first * first / count) / (count - 1))
     if count < _PROBATION - 2 or not scale > 0:
         return math.nan
-    if scale < nodes.scale[node] * STILL:  # if such lulls keep coming, they are part of the signal
+    if scale < nodes.scale[node] * _STILL:  # if such lulls keep coming, they are part of the signal
         nodes.usual_run[node] = min(nodes.run[node], 2 * _longest_run(nodes.usual_run[node], math.inf))
     nodes.center[node], nodes.scale[node], nodes.weight[node] = center, scale, count
     nodes.last[node], nodes.jump[node], nodes.run[node], nodes.n_held[node] = reading, scale, n_alike, 0

@@ -7,7 +7,6 @@ import numpy as np
 from streamgl.arrays import Floats, Indices
 from streamgl.jit import inlined
 from streamgl.monitor.records import Record
-from streamgl.standardize import STILL
 
 WARM_UP = 64  # readings from which a sensor learns what is usual before it can be accused
 
@@ -18,7 +17,8 @@ _POWER_GAIN, _LARGEST_POWER, _PLAUSIBLE_POWER = 0.06, 9.0, 1.5
 # Unrest all around a sensor excuses its own: calm and stormy weather have different residuals.
 _NEIGHBORS_EXCUSE, _NETWORK_EXCUSE, _MOST_EXCUSE = 0.28, 0.15, 3.0
 _SURPRISE_SHARE, _RAREST_REPEAT = 0.5, 0.002
-_FLICKER, _JUMP_GAIN = 12, 0.05  # after so many readings that hardly change, they count as repeats
+# After so many readings that hardly change beside their neighbours', they count as repeats.
+_FLICKER, _STILL, _STIR_GAIN = 12, 0.025, 0.1
 _EVIDENCE_CLIP = 3.0  # alarm levels: a spike scores in full, but is soon forgotten
 _LEARNING_CLIP = 4.0  # times what is usual
 # A residual that keeps its sign this much more than usual may be a drift, which must not come to seem usual.
@@ -76,8 +76,9 @@ def _take(sensor: Record, network: Record, reading: float, residual: float) -> N
     sensor.lean += _LEAN_GAIN * (_clipped(residual, _LEAN_CLIP) - sensor.lean)
     settled = sensor.age > 2 * WARM_UP and not (sensor.faulty or network.crowded)
     sensor.leaning = settled and abs(sensor.lean) > _LEANING * sensor.usual_lean
-    jump = abs(reading - sensor.anchor) / sensor.scale
-    if jump <= STILL * sensor.usual_jump:
+    if sensor.last_implied == sensor.last_implied:
+        sensor.stir += _STIR_GAIN * (abs(sensor.implied - sensor.last_implied) - sensor.stir)
+    if abs(reading - sensor.anchor) <= _STILL * sensor.stir * sensor.scale:
         sensor.still += 1
     else:
         sensor.anchor, sensor.still = reading, 0
@@ -88,19 +89,15 @@ def _take(sensor: Record, network: Record, reading: float, residual: float) -> N
         sensor.surprise -= math.log(min(sensor.repeat_rate + _RAREST_REPEAT, 1.0))
     sensor.plausible = sensor.power < _PLAUSIBLE_POWER and not sensor.surprise
     if not sensor.held:
-        _learn_usual(sensor, network.memory, residual, innovation, jump, repeat)
+        _learn_usual(sensor, network.memory, residual, innovation, repeat)
     sensor.residual, sensor.last_implied = residual, sensor.implied
 
 
 @inlined
-def _learn_usual(
-    sensor: Record, memory: float, residual: float, innovation: float, jump: float, repeat: bool
-) -> None:
+def _learn_usual(sensor: Record, memory: float, residual: float, innovation: float, repeat: bool) -> None:
     sensor.age += 1
     gain = 1 / min(sensor.age + 1, memory)
     sensor.repeat_rate += gain * (repeat - sensor.repeat_rate)
-    if not sensor.still and jump == jump:
-        sensor.usual_jump = _followed(sensor.usual_jump, jump, max(gain, _JUMP_GAIN), 0.0)
     sensor.usual_lean = _followed(sensor.usual_lean, sensor.lean, gain, _LEAST_LEAN)
     if sensor.leaning:
         return

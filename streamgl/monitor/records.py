@@ -40,6 +40,7 @@ _SENSOR = {
     "plausible": 0,  # whether the readings look as they always did, though perhaps from somewhere else
     "last": np.nan,  # reading
     "last_implied": np.nan,
+    "stir": 0,  # how far that moves in a sample
     "anchor": np.nan,  # the last reading that was a clear change
     "still": 0,  # readings since then
     "surprise": 0,  # minus the log of the chance of the current run of repeats
@@ -52,7 +53,6 @@ _SENSOR = {
     "usual_lean": 0.3,
     "lag_product": 0,  # over `square`, the residuals' autocorrelation
     "square": 1,
-    "usual_jump": 1,  # of z, at a change
     "repeat_rate": 0,
     "usual_gap": 0,
     "peak_deviation": 0,
