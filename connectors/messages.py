@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import compress, groupby
+from itertools import groupby
 from numbers import Real
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -15,8 +15,9 @@ import numpy as np
 import orjson
 
 from streamgl.connectors.cells import BLANKS
-from streamgl.connectors.layout import MAX_LINE_BYTES, Layout, names_index, names_time
-from streamgl.connectors.notes import quote
+from streamgl.connectors.fields import Plan, Planner
+from streamgl.connectors.layout import MAX_LINE_BYTES, Layout
+from streamgl.connectors.notes import listing, quote
 from streamgl.connectors.samples import (
     BLOCK_CELLS,
     MAX_NODES,
@@ -41,44 +42,44 @@ _ZERO, _ONE = struct.pack("d", 0), struct.pack("d", 1)
 
 
 class Reject(NamedTuple):
-    """A message that could not be used: its position in the batch, and why."""
+    """A message, or a field of one, that could not be used: the message's position in the batch, and why."""
 
     position: int
     reason: str
 
 
-class _Plan(NamedTuple):
-    """How to read the messages that have one particular sequence of keys."""
-
-    time: str | None
-    values: tuple[str, ...]
-    pick: Callable[[dict[str, Any]], Any]
-    pack: Callable[..., bytes]
-
-
 class Decoder:
     """Turns JSON messages into blocks. What a message gives never depends on the messages around it.
+
+    With `guess`, a message's values as well as its names tell times and indexes from readings. That is for
+    sources such as Kafka, which have no first rows to settle the layout by.
 
     >>> blocks, rejects = Decoder(Layout()).decode([b'{"roof": 21.5, "hall": null}', b"[1]"])
     >>> blocks[0].nodes, blocks[0].values.tolist(), rejects
     (('roof', 'hall'), [[21.5, nan]], [Reject(position=1, reason='not a JSON object')])
     """
 
-    def __init__(self, layout: Layout, max_bytes: int = MAX_LINE_BYTES) -> None:
+    def __init__(self, layout: Layout, max_bytes: int = MAX_LINE_BYTES, guess: bool = False) -> None:
         self.layout = layout
         self._max_bytes = max_bytes
         self._nested = any("." in str(path) for path in (layout.time or "", *layout.values))
-        self._kind = lru_cache(maxsize=4096)(partial(_kind, layout))
-        self._keys: list[str] | None = None
-        self._plan: _Plan
+        self._planner = Planner(layout, guess)
+        self._gaps: list[Reject] | None = None
 
     def decode(
-        self, messages: Sequence[Message], default_times: Sequence[float] | None = None
+        self,
+        messages: Sequence[Message],
+        default_times: Sequence[float] | None = None,
+        gaps: list[Reject] | None = None,
     ) -> tuple[list[Block], list[Reject]]:
         """The blocks that `messages` hold, in order, and the messages that were of no use.
 
         A message may also be a dict. One with no time of its own takes that of `default_times`.
+
+        Given a list of `gaps`, a field that is no number is noted there, and the message's other readings are
+        kept. Without one the message is rejected, so that nothing is ever lost unseen.
         """
+        self._gaps = gaps
         rejects: list[Reject] = []
         blocks: list[Block]
         if self.layout.node is None:
@@ -110,9 +111,13 @@ class Decoder:
             raise ValueError("not a JSON object")
         return fields
 
+    def describe(self, message: bytes, fallback: str) -> str:
+        """What a usable message is taken to mean. `fallback` says what serves as the time if it has none."""
+        return self._planner.describe(flatten(self.parse(message)), fallback)
+
     def _each(
         self,
-        read: Callable[[dict[str, Any], float | None], tuple[Any, ...]],
+        read: Callable[[dict[str, Any], float | None, int], tuple[Any, ...]],
         messages: Sequence[Message],
         default_times: Sequence[float] | None,
         rejects: list[Reject],
@@ -121,7 +126,9 @@ class Decoder:
         for position, message in enumerate(messages):
             try:
                 fields = message if isinstance(message, dict) else self.parse(message)
-                rows.append(read(fields, None if default_times is None else default_times[position]))
+                rows.append(
+                    read(fields, None if default_times is None else default_times[position], position)
+                )
             except (ValueError, OverflowError) as error:
                 rejects.append(Reject(position, str(error)))
         return rows
@@ -134,9 +141,11 @@ class Decoder:
             records = list(map(orjson.loads, messages))
             if set(map(type, records)) != {dict} or len(set(map(len, records))) > 1:
                 return None
-            time_path = self._plan_for(flatten(records[0])).time
-            devices, *values = (_column(records, path) for path in (self.layout.node, *self.layout.values))
-            stamps = [] if time_path is None else _column(records, time_path)
+            plan = self._planner.plan_for(flatten(records[0]))
+            if not self._planner.is_shared(partial(_column, records)):
+                return None
+            devices, *values = (_column(records, path) for path in (plan.node, *plan.values))
+            stamps = [] if plan.time is None else _column(records, plan.time)
             if not {*map(type, devices)} <= {str, int} or "" in devices or bool in {*map(type, stamps)}:
                 return None
             if not all({*map(type, column)} <= {float, int, type(None)} for column in values):
@@ -149,32 +158,45 @@ class Decoder:
             return None
         return [devices, times, *values]
 
-    def _read_sample(self, fields: dict[str, Any], default_time: float | None) -> tuple[Any, ...]:
-        plan = self._plan_for(fields)
+    def _read_sample(self, fields: dict[str, Any], default_time: float | None, at: int) -> tuple[Any, ...]:
+        plan = self._planner.plan_for(fields)
         packed = None if self._nested else _pack_plain(plan, fields)
         if packed is None:
             fields = flatten(fields)
-            plan = self._plan_for(fields)
-            packed = plan.pack(*map(self._number, plan.pick(fields), plan.values))
-        if not packed:
-            raise ValueError("no readings")
-        return plan.values, packed, self._time(fields, plan, default_time)
+            plan = self._planner.plan_for(fields, has_text=True)
+            packed = _pack_plain(plan, fields)
+        if plan.unasked_node is not None:
+            name = quote(plan.unasked_node)
+            raise ValueError(
+                f"this looks like long format, one reading a message: give --node {name}, --value FIELD and "
+                f"--interval DURATION. If it is not, --ignore {name}"
+            )
+        if not plan.values:
+            raise ValueError(f"no readings among the fields [{listing(fields, 12)}]")
+        time = self._time(fields, plan, default_time)
+        if packed is not None:
+            return plan.values, packed, time
+        numbers = self._numbers(fields, plan, at)
+        return tuple(numbers), struct.pack(f"{len(numbers)}d", *numbers.values()), time
 
-    def _read_device(self, fields: dict[str, Any], default_time: float | None) -> tuple[Any, ...]:
+    def _read_device(self, fields: dict[str, Any], default_time: float | None, at: int) -> tuple[Any, ...]:
         if dict in map(type, fields.values()):
             fields = flatten(fields)
-        plan = self._plan_for(fields)
-        device = fields.get(self.layout.node or "")
+        plan = self._planner.plan_for(fields)
+        if plan.node not in fields:
+            raise ValueError(f"no field {plan.node!r} to name the node; it has {listing(fields, 12)}")
+        device = fields[plan.node]
         if type(device) is float and device.is_integer():
             device = int(device)
         if type(device) not in (str, int) or device == "":
-            raise ValueError(f"no text or whole number in the field {self.layout.node!r} to name the node")
+            raise ValueError(f"no text or whole number in the field {plan.node!r} to name the node")
         time = self._time(fields, plan, default_time)
         if time is None:
             raise ValueError("no time; name its field with --time")
         if not any(map(fields.__contains__, plan.values)):
-            raise ValueError(f"no field {self.layout.values[0]!r}")
-        return device, time, *(self._number(fields.get(name), name) for name in plan.values)
+            raise ValueError(f"no field {plan.values[0]!r}; it has {listing(fields, 12)}")
+        numbers = self._numbers(fields, plan, at)
+        return device, time, *(numbers.get(name, math.nan) for name in plan.values)
 
     def _readings(self, devices: Sequence[str | int], times: Sequence[float], *columns: Any) -> Readings:
         code = {device: index for index, device in enumerate(dict.fromkeys(devices))}
@@ -183,27 +205,36 @@ class Decoder:
             self.layout, list(map(str, code)), codes, np.array(columns, float).T, np.array(times, float)
         )
 
-    def _plan_for(self, fields: dict[str, Any]) -> _Plan:
-        keys = list(fields)
-        if keys != self._keys:
-            if len(keys) > MAX_NODES:
-                raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
-            self._plan, self._keys = _make_plan(self.layout, keys, list(map(self._kind, keys))), keys
-        return self._plan
-
-    def _time(self, fields: dict[str, Any], plan: _Plan, default: float | None) -> float | None:
+    def _time(self, fields: dict[str, Any], plan: Plan, default: float | None) -> float | None:
         written = None if plan.time is None else fields.get(plan.time)
         if written is None:
             if self.layout.time is not None and default is None:
-                raise ValueError(f"no time in the field {self.layout.time!r}")
+                raise ValueError(f"no time in the field {plan.time!r}; it has {listing(fields, 12)}")
             return default
         time = parse_time(written, self.layout.time_format)
         if math.isnan(time):
             raise ValueError(f"{quote(written)} in the field {plan.time!r} is not a time; see --time-format")
         return time
 
+    def _numbers(self, fields: dict[str, Any], plan: Plan, at: int) -> dict[str, float]:
+        """The readings by name. A field that is no number is left out, so that text never becomes a node."""
+        numbers, faults = {}, []
+        for name in plan.values:
+            try:
+                numbers[name] = (
+                    value if type(value := fields.get(name)) is float else self._number(value, name)
+                )
+            except (ValueError, OverflowError) as error:
+                faults.append(Reject(at, str(error)))
+        if faults:
+            blank_out(rest := np.array([*numbers.values()]), self.layout)
+            if self._gaps is None or not np.isfinite(rest).any():
+                raise ValueError(faults[0].reason)
+            self._gaps += faults
+        return numbers
+
     def _number(self, value: Any, name: str) -> float:
-        if type(value) is float or (isinstance(value, Real) and not isinstance(value, bool)):
+        if isinstance(value, Real) and not isinstance(value, bool):
             return float(value)
         if value is None or value in self.layout.missing:
             return math.nan
@@ -273,26 +304,7 @@ def _column(records: list[dict[str, Any]], path: Any) -> list[Any]:
     return list(column)
 
 
-def _kind(layout: Layout, key: Any) -> str:
-    """What the field `key` holds: "time", "reading" or "other"."""
-    name = str(key)
-    if key in layout.values:
-        return "reading"
-    if layout.ignores(name):
-        return "other"
-    if key == layout.time or names_time(name):
-        return "time"
-    return "other" if layout.values or names_index(name) else "reading"
-
-
-def _make_plan(layout: Layout, keys: list[str], kinds: list[str]) -> _Plan:
-    time = layout.time or (keys[kinds.index("time")] if "time" in kinds else None)
-    values = layout.values if layout.node is not None else tuple(compress(keys, map("reading".__eq__, kinds)))
-    pick = itemgetter(*values) if len(values) > 1 else lambda fields: [fields[name] for name in values]
-    return _Plan(time, values, pick, struct.Struct(f"{len(values)}d").pack)
-
-
-def _pack_plain(plan: _Plan, fields: dict[str, Any]) -> bytes | None:
+def _pack_plain(plan: Plan, fields: dict[str, Any]) -> bytes | None:
     """The readings as doubles if all are plain numbers or null, which is the usual case and quick."""
     readings = plan.pick(fields)
     try:

@@ -5,7 +5,7 @@ from itertools import chain
 
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import Layout
-from streamgl.connectors.messages import Decoder, flatten
+from streamgl.connectors.messages import Decoder, Reject, flatten
 from streamgl.connectors.notes import Notes
 from streamgl.connectors.records import refine
 from streamgl.connectors.roles import Head
@@ -16,7 +16,7 @@ from streamgl.errors import InputError
 def read_json_lines(
     place: str, head: str, rest: Lines, layout: Layout, notes: Notes, needs_time: bool
 ) -> Iterator[Block | None]:
-    """The blocks in the text that starts with `head`. Lines that are of no use are counted and skipped."""
+    """The blocks in the text that starts with `head`. Lines and fields of no use are counted and skipped."""
     decoder = Decoder(layout)
     records, reason = [], ""
     for line in head.split("\n", Head.rows_for(1))[:-1]:
@@ -36,7 +36,11 @@ def read_json_lines(
             yield None
             continue
         lines = text.encode().split(b"\n")[:-1]
-        blocks, rejects = decoder.decode(lines)
+        gaps: list[Reject] = []
+        blocks, rejects = decoder.decode(lines, gaps=gaps)
+        if gaps:
+            where = f"{place}, line {first_line + gaps[0].position:,}"
+            notes.skip("fields that are not numbers", len(gaps), where, f"a field: {gaps[0].reason}")
         for position, reason in rejects:
             if lines[position].strip():
                 notes.skip(
