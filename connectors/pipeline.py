@@ -13,6 +13,7 @@ import numpy as np
 import streamgl
 from streamgl.checkpoint import State
 from streamgl.connectors.alignment import Aligner
+from streamgl.connectors.layout import Layout
 from streamgl.connectors.leaps import LeapScreen
 from streamgl.connectors.notes import ABSURD, LATE
 from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples
@@ -64,10 +65,24 @@ class Pipeline:
             _LEAP * memory.total_seconds() if isinstance(memory, timedelta) else math.inf
         )
         self._period: float | None = None  # with a span of time as `every`, that of the latest sample
+        self._measured: str | None = None
 
     @classmethod
-    def start(cls, recipe: Recipe, state: State | None = None) -> "Pipeline":
-        """A new pipeline, or the one in `state` provided that `recipe` does not contradict it."""
+    def start(cls, recipe: Recipe, state: State | None = None, layout: Layout | None = None) -> "Pipeline":
+        """A new pipeline, or the one in `state` provided that `recipe` and `layout` do not contradict it."""
+        pipeline = cls._start(recipe, state)
+        # Another measurement would take over the same node names, and nothing else would show it.
+        asked, saved = layout and _measurement(layout), (state or {}).get("measured")
+        if asked and saved and asked != saved:
+            raise CheckpointError(
+                f"--value {asked} conflicts with the checkpoint, which was made with --value {saved}; "
+                "give that to resume, or start a new checkpoint"
+            )
+        pipeline._measured = asked or saved
+        return pipeline
+
+    @classmethod
+    def _start(cls, recipe: Recipe, state: State | None) -> "Pipeline":
         if recipe.lateness is not None and recipe.interval is None and state is None:
             raise InputError("--lateness needs --interval")
         if state is None:
@@ -137,6 +152,7 @@ class Pipeline:
             "every": self.every,
             "period": self._period,
             "screen": self._screen.to_state(),
+            "measured": self._measured,
         }
 
     @classmethod
@@ -150,7 +166,7 @@ class Pipeline:
             return cls(model)
         aligner = None if state["aligner"] is None else Aligner.from_state(state["aligner"])
         pipeline = cls(model, aligner, state["every"])
-        pipeline._period = state["period"]
+        pipeline._period, pipeline._measured = state["period"], state.get("measured")
         pipeline._screen.restore(state["screen"])
         return pipeline
 
@@ -216,6 +232,13 @@ class Pipeline:
 
 def _new_aligner(recipe: Recipe) -> Aligner | None:
     return None if recipe.interval is None else Aligner(recipe.interval, recipe.lateness)
+
+
+def _measurement(layout: Layout) -> str | None:
+    """What the nodes of long format measure. Several become part of the nodes' names, where case counts."""
+    if layout.node is None:
+        return None
+    return layout.values[0].casefold() if len(layout.values) == 1 else " --value ".join(sorted(layout.values))
 
 
 def _flag(name: str, value: object = True) -> str:

@@ -136,7 +136,9 @@ class _Networks:
         A checkpoint that conflicts with the options does fail the query: going on would consume every
         network's input and learn none of it.
         """
-        pipeline = Pipeline.start(self.recipe, None if saved is None else checkpoint.loads(saved))
+        pipeline = Pipeline.start(
+            self.recipe, None if saved is None else checkpoint.loads(saved), self.layout
+        )
         dropped_before = pipeline.dropped
         try:
             readings, skipped = self._usable(rows, pipeline)

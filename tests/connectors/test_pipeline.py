@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streamgl import GraphLearner, checkpoint
+from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline, Recipe
 from streamgl.connectors.samples import Samples
 from streamgl.errors import CheckpointError, InputError
@@ -85,6 +86,24 @@ def test_options_left_out_come_from_the_checkpoint():
 def test_conflicting_options_are_refused(recipe, message):
     with pytest.raises(CheckpointError, match=message):
         Pipeline.start(recipe, Pipeline.start(Recipe({"degree": 3}, interval=60.0)).to_state())
+
+
+def resumed(state, *values):
+    return Pipeline.start(
+        Recipe(interval=60.0), state, Layout(node="node" if values else None, values=values)
+    )
+
+
+def test_a_checkpoint_remembers_its_measurement_through_runs_that_name_none():
+    state = resumed(resumed(resumed(None, "temp").to_state(), "TEMP").to_state()).to_state()
+    with pytest.raises(CheckpointError, match=r"--value hum conflicts .* made with --value temp;"):
+        resumed(state, "hum")
+
+
+def test_several_measurements_may_change_order_but_not_the_spelling_of_their_nodes():
+    state = resumed(resumed(None, "temp", "hum").to_state(), "hum", "temp").to_state()
+    with pytest.raises(CheckpointError, match="made with --value hum --value temp;"):
+        resumed(state, "Temp", "hum")
 
 
 def test_a_half_life_conflicts_with_a_saved_window():

@@ -123,6 +123,12 @@ def test_a_batch_that_the_pipeline_refuses_leaves_the_checkpoint_as_it_was():
     assert after == saved
 
 
+def test_another_measurement_than_the_checkpoints_fails_the_query():
+    _, saved = run(rows_of(0, 50))
+    with pytest.raises(CheckpointError, match="--value humidity conflicts"):
+        networks(values=("humidity",)).advance("site", rows_of(50, 60), saved)
+
+
 def test_other_options_than_the_checkpoints_fail_the_query():
     _, saved = run(rows_of(0, 50), function=networks(degree=3))
     with pytest.raises(CheckpointError, match="degree"):
