@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from streamgl.arrays import Floats
+from streamgl.arrays import Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.connectors.kafka.backlog import Record
 from streamgl.connectors.kafka.config import MAX_NAME_LENGTH, ServiceConfig
-from streamgl.connectors.kafka.sink import Sink
+from streamgl.connectors.kafka.sink import Sink, place_of
 from streamgl.connectors.kafka.writer import Writer
 from streamgl.connectors.messages import Decoder, Reject
 from streamgl.connectors.pipeline import Pipeline, Result
@@ -27,16 +27,17 @@ class Network:
 
     def __init__(self, key: bytes, config: ServiceConfig, sink: Sink, epoch: int, state: State | None = None):
         self.key = key
-        self.pipeline = Pipeline.start(config.recipe, state)
+        self.pipeline = Pipeline.start(config.recipe, state, config.layout)
         self.error_bound = 0.0  # of the latest graph
         self._config = config
         self._sink = sink
-        self._decoder = Decoder(config.layout, config.max_message_bytes)
-        name = key.decode(errors="backslashreplace")
+        self._decoder = Decoder(config.layout, config.max_message_bytes, guess=True)
+        self._name = key.decode(errors="backslashreplace")
         min_change = config.min_change if config.changes_only else None
-        self._writer = Writer(name, epoch, min_change, state and state["writer"])
+        self._writer = Writer(self._name, epoch, min_change, state and state["writer"])
         self._silence = None if config.recipe.monitor is None else SilenceWatch(config.silence)
         self._busy_seconds = 0.0  # since the latest graph
+        self._is_described = False
         self._recount_nodes()
         self._may_borrow_time = self.pipeline.needs_time and config.layout.time is None
 
@@ -45,7 +46,7 @@ class Network:
 
         With an aligner, all must be from one partition.
         """
-        blocks, rejects = self._decode(records, self._may_borrow_time)
+        blocks, rejects, gaps = self._decode(records, self._may_borrow_time)
         if excess := self._admit_nodes(blocks):
             if middle := len(records) // 2:  # home in on the messages to blame, at little cost to the rest
                 return self.feed(records[:middle]) | self.feed(records[middle:])
@@ -53,6 +54,11 @@ class Network:
             return False
         for position, reason in rejects:
             self._sink.reject(records[position], self._reject_kind(records[position]), reason)
+        if gaps:
+            example = f"a field at {place_of(records[gaps[0].position])}: {gaps[0].reason}"
+            self._sink.count_skipped("field", len(gaps), example)
+        if blocks and not self._is_described:
+            self._describe(records[_usable(records, rejects)[0]])
         for block in blocks:
             self._publish(partial(self.pipeline.feed, block, records[0].partition))
         if blocks and self._silence is not None:
@@ -70,8 +76,8 @@ class Network:
 
     def times_of(self, records: list[Record]) -> Floats:
         """The time of each whole sample, or else of its record. A bad message has nothing to wait for."""
-        blocks, rejects = self._decode(records, borrow_time=True)
-        usable = np.delete(np.arange(len(records)), [reject.position for reject in rejects])
+        blocks, rejects, _ = self._decode(records, borrow_time=True)
+        usable = _usable(records, rejects)
         times = np.full(len(records), -np.inf)
         times[usable] = np.concatenate([[], *(block.times for block in blocks if block.times is not None)])
         return times
@@ -83,9 +89,18 @@ class Network:
     def to_state(self) -> State:
         return self.pipeline.to_state() | {"key": self.key, "writer": self._writer.to_state()}
 
-    def _decode(self, records: list[Record], borrow_time: bool) -> tuple[list[Block], list[Reject]]:
+    def _decode(
+        self, records: list[Record], borrow_time: bool
+    ) -> tuple[list[Block], list[Reject], list[Reject]]:
+        """The blocks, the messages of no use, and the fields of no use in the others."""
         stamps = [record.timestamp / 1000 for record in records] if borrow_time else None
-        return self._decoder.decode([record.value for record in records], stamps)
+        gaps: list[Reject] = []
+        return *self._decoder.decode([record.value for record in records], stamps, gaps), gaps
+
+    def _describe(self, record: Record) -> None:
+        fallback = "time from the records' timestamps" if self._may_borrow_time else "no time field"
+        self._sink.journal.understand(self._name, self._decoder.describe(record.value, fallback))
+        self._is_described = True
 
     def _reject_kind(self, record: Record) -> str:
         if record.value is None:
@@ -131,6 +146,10 @@ class Network:
         self._busy_seconds += time.perf_counter() - started
         metrics.samples.inc(self.pipeline.model.n_samples - n_samples)
         if aligner and (late := aligner.n_late - n_late):
-            self._sink.count_skipped("late", late, f"{late} readings that came too late; see --lateness")
+            self._sink.count_skipped("late", late, "a reading that came too late; see --lateness")
         if aligner and (absurd := aligner.n_absurd - n_absurd):
-            self._sink.count_skipped("absurd_time", absurd, f"{absurd} readings with an absurd time")
+            self._sink.count_skipped("absurd_time", absurd, "a reading with an absurd time")
+
+
+def _usable(records: list[Record], rejects: list[Reject]) -> Ints:
+    return np.delete(np.arange(len(records)), [reject.position for reject in rejects])

@@ -11,6 +11,7 @@ from kafka.errors import KafkaError
 from streamgl import checkpoint
 from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS, BrokerError, Cluster
 from streamgl.connectors.kafka.config import ServiceConfig
+from streamgl.connectors.kafka.journal import Journal
 from streamgl.connectors.kafka.metrics import Metrics
 from streamgl.connectors.kafka.outbox import Outbox
 from streamgl.connectors.kafka.sink import Sink
@@ -31,11 +32,22 @@ class Service:
         self.cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
         self.config = config
         self.metrics = Metrics()
+        self._journal = Journal()
         self._is_stopping = False
         self._has_connected = False
 
     def run(self) -> None:
         """Work until `stop`. An unreachable cluster is an error at the start, and later is waited for."""
+        try:
+            self._run_workers()
+        finally:
+            self._journal.sum_up()
+
+    def stop(self) -> None:
+        """Have `run` checkpoint and return. Safe from a signal handler or another thread."""
+        self._is_stopping = True
+
+    def _run_workers(self) -> None:
         while not self._is_stopping:
             try:
                 with ExitStack() as clients:
@@ -52,10 +64,6 @@ class Service:
                 self.metrics.connected.set(0)
             time.sleep(_RETRY_SECONDS)
 
-    def stop(self) -> None:
-        """Have `run` checkpoint and return. Safe from a signal handler or another thread."""
-        self._is_stopping = True
-
     def _connect(self, clients: ExitStack) -> Worker | None:
         def outbox(topic: str) -> Outbox:
             return clients.enter_context(
@@ -68,7 +76,7 @@ class Service:
             consumer = self.cluster.consumer(group_id=config.group_id)
             clients.callback(consumer.close, autocommit=False, timeout_ms=2_000)
             dead_letters = None if config.dead_letter is None else outbox(config.dead_letter)
-            sink = Sink(outbox(config.output), dead_letters, self.metrics)
+            sink = Sink(outbox(config.output), dead_letters, self.metrics, self._journal)
         except BrokerError as error:
             if not self._has_connected:
                 raise

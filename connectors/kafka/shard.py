@@ -21,7 +21,7 @@ class Shard:
         store: Store,
         identity: State,
         offsets: Mapping[int, int],
-        networks: list[State],
+        state: State | None,
     ) -> None:
         self.store = store
         self.backlog = Backlog(offsets, config.partition_wait)
@@ -30,7 +30,10 @@ class Shard:
         self._sink = sink
         self._identity = identity
         self._has_learned = False
-        self.networks = {state["key"]: self._network(state["key"], state) for state in networks}
+        # How many messages have been read, for as long as none was of use.
+        self.n_read_in_vain: int | None = state["n_read_in_vain"] if state else 0
+        networks = state["networks"] if state else []
+        self.networks = {saved["key"]: self._network(saved["key"], saved) for saved in networks}
         if not config.by_key and not self.networks:
             self.networks[config.input.encode()] = self._network(config.input.encode())
         store.claim()  # only now, so that a worker with wrong options does not evict a sound one
@@ -40,7 +43,7 @@ class Shard:
         """Process up to `limit` records, and return their number."""
         if self._config.by_key:
             records = self.backlog.take(limit)
-            self._feed_by_key(records)
+            self._tally(len(records), self._feed_by_key(records))
             return len(records)
         (network,) = self.networks.values()
         if (aligner := network.pipeline.aligner) is None:
@@ -49,7 +52,7 @@ class Shard:
             aligner.wait_for(self.backlog.offsets)
             records = self.backlog.take_slowest(limit, aligner.clock)
         if records:
-            network.feed(records)
+            self._tally(len(records), network.feed(records))
         self._has_learned |= network.wait_for(self.backlog.awaited)
         return len(records)
 
@@ -60,10 +63,16 @@ class Shard:
             self.store.check_ownership()
             return
         networks = [network.to_state() for network in self.networks.values()]
-        self.store.save(self._identity | {"offsets": list(offsets.items()), "networks": networks})
+        own = {"offsets": list(offsets.items()), "networks": networks, "n_read_in_vain": self.n_read_in_vain}
+        self.store.save(self._identity | own)
         self.saved_offsets, self._has_learned = offsets, False
 
-    def _feed_by_key(self, records: list[Record]) -> None:
+    def _tally(self, n_records: int, any_usable: bool) -> None:
+        if self.n_read_in_vain is not None:
+            self.n_read_in_vain = None if any_usable else self.n_read_in_vain + n_records
+
+    def _feed_by_key(self, records: list[Record]) -> bool:
+        """Whether there is a network now, which takes a usable message."""
         by_key = defaultdict(list)
         for record in records:
             by_key[record.key].append(record)
@@ -75,6 +84,7 @@ class Shard:
                     self._sink.reject(record, *refusal)
             elif (network := self._network(key)).feed(own):  # a key with only bad messages takes no place
                 self.networks[key] = network
+        return bool(self.networks)
 
     def _refuse_key(self, key: bytes | None) -> tuple[str, str] | None:
         if not key:

@@ -1,30 +1,25 @@
 """Where a worker's results and rejects go."""
 
-import logging
-import math
-import time
-
 from streamgl.connectors.kafka.backlog import Record
 from streamgl.connectors.kafka.config import MAX_NAME_LENGTH
+from streamgl.connectors.kafka.journal import Journal
 from streamgl.connectors.kafka.metrics import Metrics
 from streamgl.connectors.kafka.outbox import Outbox
 from streamgl.connectors.kafka.writer import Message, split
-
-log = logging.getLogger("streamgl.kafka")
-
-_WARN_EVERY_SECONDS = 10
 
 
 class Sink:
     """The output topic, the dead-letter topic if there is one, and the counts of what went to each."""
 
-    def __init__(self, output: Outbox, dead_letters: Outbox | None, metrics: Metrics) -> None:
+    def __init__(
+        self, output: Outbox, dead_letters: Outbox | None, metrics: Metrics, journal: Journal
+    ) -> None:
         self.metrics = metrics
+        self.journal = journal
         self._output = output
         self._dead_letters = dead_letters
         self._outboxes = [output] if dead_letters is None else [output, dead_letters]
         self._unsent: list[tuple[bytes, bytes]] = []
-        self._warned_at: dict[str, float] = {}
 
     def publish(self, key: bytes, message: Message) -> None:
         """Hold a message until `flush`. A request for each one would cost more than its solve."""
@@ -38,7 +33,7 @@ class Sink:
 
     def reject(self, record: Record, kind: str, reason: str) -> None:
         """Skip a message. Its dead letter is cut short if it would not fit."""
-        self.count_skipped(kind, 1, f"offset {record.offset} of partition {record.partition}: {reason}")
+        self.count_skipped(kind, 1, f"{place_of(record)}: {reason}")
         if self._dead_letters is None:
             return
         facts = {"kind": kind, "reason": reason[:300]}
@@ -50,9 +45,7 @@ class Sink:
 
     def count_skipped(self, kind: str, count: int, what: str) -> None:
         self.metrics.rejects.labels(kind).inc(count)
-        if time.monotonic() > self._warned_at.get(kind, -math.inf) + _WARN_EVERY_SECONDS:
-            self._warned_at[kind] = time.monotonic()
-            log.warning("skipped %s", what)
+        self.journal.skip(kind, count, what)
 
     def is_acknowledged(self, timeout: float) -> bool:
         self.flush()
@@ -61,3 +54,7 @@ class Sink:
     @property
     def is_full(self) -> bool:
         return any(outbox.is_full for outbox in self._outboxes)
+
+
+def place_of(record: Record) -> str:
+    return f"offset {record.offset} of partition {record.partition}"

@@ -9,6 +9,7 @@ from kafka.errors import UnknownTopicOrPartitionError, for_code
 
 from streamgl.checkpoint import State
 from streamgl.connectors.kafka.config import ServiceConfig
+from streamgl.connectors.kafka.flags import can_resume, layout_flags
 from streamgl.errors import CheckpointError, StreamglError
 
 log = logging.getLogger("streamgl.kafka")
@@ -53,10 +54,33 @@ class Source:
             "group": self._config.group_id,
             "topic_id": self.topic_id,
             "n_partitions": len(self.partitions),
+            "layout": layout_flags(self._config.layout),
         }
 
-    def starting_offsets(self, partitions: list[int], state: State | None, place: str) -> dict[int, int]:
-        """Where to read from, given the checkpoint found in `place`. Any gap is an error or a warning."""
+    def starting_point(
+        self, partitions: list[int], state: State | None, place: str
+    ) -> tuple[dict[int, int], State | None]:
+        """Where to read from and the state to go on with, given the checkpoint found in `place`."""
+        if state is not None:
+            self._check_is_ours(state, place)
+            if not can_resume(state, self._config.layout, place):
+                return self._offsets(partitions, OffsetSpec.EARLIEST), None
+        return self._starting_offsets(partitions, state, place), state
+
+    def report_loss(self, what: str, remedy: str) -> None:
+        if not self._config.accept_loss:
+            raise DataLossError(f"{what}. To {remedy}, run with --accept-loss")
+        log.warning("%s. Going on to %s", what, remedy)
+
+    def _check_is_ours(self, state: State, place: str) -> None:
+        if (state.get("topic"), state.get("group")) != (self._config.input, self._config.group_id):
+            raise CheckpointError(
+                f"{place} holds the state of another service, with --input {state.get('topic')} and "
+                f"--group {state.get('group')}; give those, or another --state-dir"
+            )
+
+    def _starting_offsets(self, partitions: list[int], state: State | None, place: str) -> dict[int, int]:
+        """Any gap is an error or a warning."""
         topic, group = self._config.input, self._config.group_id
         earliest = self._offsets(partitions, OffsetSpec.EARLIEST)
         committed = {p: self._consumer.committed(self.address(p), timeout_ms=_TIMEOUT_MS) for p in partitions}
@@ -69,11 +93,6 @@ class Source:
                 )
             log.info("no checkpoint in %s: starting from the earliest offsets, %s", place, earliest)
             return earliest
-        if (state.get("topic"), state.get("group")) != (topic, group):
-            raise CheckpointError(
-                f"{place} holds the state of another service, with --input {state.get('topic')} and "
-                f"--group {state.get('group')}; give those, or another --state-dir"
-            )
         if state["topic_id"] not in (None, self.topic_id):
             self.report_loss(
                 f"topic {topic!r} was deleted and made again since the checkpoint in {place}",
@@ -88,11 +107,6 @@ class Source:
             log.warning("the checkpoint in %s is behind group %r: replaying from it", place, group)
         log.info("resuming from %s at offsets %s", place, offsets)
         return offsets
-
-    def report_loss(self, what: str, remedy: str) -> None:
-        if not self._config.accept_loss:
-            raise DataLossError(f"{what}. To {remedy}, run with --accept-loss")
-        log.warning("%s. Going on to %s", what, remedy)
 
     def _still_there(self, offsets: Mapping[int, int], earliest: Mapping[int, int]) -> dict[int, int]:
         ends = self.ends(offsets)

@@ -17,6 +17,7 @@ from streamgl.connectors.kafka.shard import Shard
 from streamgl.connectors.kafka.sink import Sink
 from streamgl.connectors.kafka.source import Source
 from streamgl.connectors.kafka.store import Store, SupersededError
+from streamgl.errors import InputError
 
 log = logging.getLogger("streamgl.kafka")
 
@@ -26,6 +27,7 @@ _MAX_RECORDS = 2_000  # in one poll, and in one step
 _MAX_BACKLOG_BYTES = 64 << 20
 _UPKEEP_SECONDS = 1.0
 _PATIENCE_SECONDS = 3.0
+_MANY_IN_VAIN = 100  # bad messages at the start of a topic; fewer do not yet point to the flags
 
 
 class RestartError(Exception):
@@ -92,6 +94,8 @@ class Worker:
             if self._try_to_save():
                 with suppress(KafkaError):
                     self._consumer.commit(self._saved_offsets(), timeout_ms=_PATIENCE_SECONDS * 1000)
+            if (count := self._n_read_in_vain()) and not is_stopping():
+                raise InputError(self._sink.journal.nothing_usable(count))
         finally:
             self._let_go()  # closing the consumer revokes its partitions, which would save them
 
@@ -111,10 +115,8 @@ class Worker:
         )
         for folder, own in folders.items():
             store = Store(Path(self._config.state_dir, folder))
-            state = store.load()
-            offsets = self._source.starting_offsets(own, state, str(store.folder))
-            networks = state["networks"] if state else []
-            shard = Shard(self._config, self._sink, store, self._source.identity, offsets, networks)
+            offsets, state = self._source.starting_point(own, store.load(), str(store.folder))
+            shard = Shard(self._config, self._sink, store, self._source.identity, offsets, state)
             self._shards.append(shard)
             for partition, offset in offsets.items():
                 self._shard_of[partition] = shard
@@ -188,12 +190,23 @@ class Worker:
         try:
             if now >= self._upkeep_due:
                 self._upkeep_due = now + min(_UPKEEP_SECONDS, self._config.checkpoint_every)
+                self._keep_journal()
                 self._keep_up(now)
                 self._note_connection(None)
             elif self._is_connected and any(shard.backlog.wants_ends(now) for shard in self._shards):
                 self._find_ends()
         except TRANSIENT_ERRORS as error:
             self._note_connection(error)
+
+    def _keep_journal(self) -> None:
+        self._sink.journal.catch_up()
+        if (count := self._n_read_in_vain()) and (count >= _MANY_IN_VAIN or self._is_at_end):
+            self._sink.journal.raise_alarm(count)
+
+    def _n_read_in_vain(self) -> int:
+        """How many messages have been read if none was of use, or else 0."""
+        counts = [shard.n_read_in_vain for shard in self._shards]
+        return 0 if None in counts else sum(filter(None, counts))
 
     def _keep_up(self, now: float) -> None:
         networks = [network for shard in self._shards for network in shard.networks.values()]

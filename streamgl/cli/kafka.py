@@ -20,7 +20,8 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        prefix = f"{record.levelname.title()}: " if record.levelno >= logging.WARNING else ""
+        say(prefix + record.getMessage())
 
 
 @click.command("kafka")
