@@ -28,7 +28,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> "Samples":
+    def __getitem__(self, rows: slice | Flags) -> "Samples":
         return Samples(self.nodes, self.values[rows], None if self.times is None else self.times[rows])
 
     def to_readings(self) -> "Readings":

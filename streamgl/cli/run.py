@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -68,7 +67,7 @@ class Run:
             )
         self._signal: int | None = None
         self._output_error: OSError | None = None
-        self._unsaved = False
+        self._unsaved = self._found_new = self._printed_graph = False
         self._save_at = time.monotonic() + _SAVE_SECONDS
 
     def finish(self) -> None:
@@ -76,12 +75,14 @@ class Run:
         with ExitStack() as stack:
             stack.enter_context(closing(self._source))
             stack.enter_context(self._catching_signals())
-            stack.callback(self._save_report)
+            stack.callback(self._save_report, self._n_samples)
             try:
                 ended = self._learn_all()
             except (StreamglError, OSError):
                 self._save()
                 raise
+            finally:
+                self._bookmark.sum_up(say)
             self._save()  # before the open intervals are closed, since the next run may add to them
             if ended:
                 self._print(self._pipeline.flush())
@@ -105,7 +106,7 @@ class Run:
             self._pipeline = Pipeline.start(recipe, state)
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
-        self._bookmark = Bookmark(**(state or {}).get("bookmark", {}))
+        self._bookmark = Bookmark((state or {}).get("bookmark"))
         # Another measurement would take over the same node names, and nothing else would show it.
         self._measured = (
             " ".join(sorted(self._job.layout.values)).casefold() if self._job.layout.node else None
@@ -123,11 +124,9 @@ class Run:
     def _learn_all(self) -> bool:
         """Whether the input ended, which a pipe also does on a signal."""
         source = self._source
-        if source.is_live:
-            self._bookmark = Bookmark()
         heard = 0
         with closing(Progress(hidden=self._job.quiet)) as progress:
-            for block in self._bookmark.unread(source, self._say):
+            for block in self._bookmark.unread(source, source.is_live, self._say):
                 if block is not None and len(block):
                     self._learn(block)
                 if self._watch is not None:
@@ -141,15 +140,17 @@ class Run:
         return True
 
     def _learn(self, block: Block) -> None:
-        before = self._n_samples
+        before, new = self._n_samples, self._bookmark.sift(block)
         try:
-            self._print(self._pipeline.feed(block))
+            if len(new):
+                self._found_new = True
+                self._print(self._pipeline.feed(new))
         except StreamglError:
             # A state that holds part of a block could not be resumed from.
             self._unsaved &= self._n_samples == before and self._pipeline.aligner is None
             raise
         if self._job.state is not None:
-            self._bookmark.advance(block)
+            self._bookmark.advance(block, new)
             self._unsaved = True
 
     def _watch_silence(self, arrived: bool) -> None:
@@ -163,6 +164,7 @@ class Run:
 
     def _print(self, results: Iterable[Result]) -> None:
         for result in results:
+            self._printed_graph |= isinstance(result, Graph)
             if self._output_error is None:
                 self._write(encode(result) + b"\n")
         self._write(b"", flush=True)
@@ -180,13 +182,18 @@ class Run:
             return
         self._unsaved = False
         started = time.monotonic()
-        own = {"bookmark": asdict(self._bookmark), "measured": self._measured}
+        own = {"bookmark": self._bookmark.to_state(), "measured": self._measured}
         checkpoint.save(self._job.state, self._pipeline.to_state() | own)
         self._save_at = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
 
-    def _save_report(self) -> None:
-        if self._pipeline.report is not None and self._n_samples:
+    def _save_report(self, n_samples_before: int) -> None:
+        if self._pipeline.report is None:
+            return
+        # Intervals left open in the checkpoint add samples even to a run that finds nothing new.
+        if self._found_new and self._n_samples > n_samples_before:
             self._say(f"Report: {self._pipeline.report.save()}")
+        elif n_samples_before:
+            say(f"Nothing new was learned, so {self._job.report} was not written")
 
     def _conclude(self) -> None:
         self._source.notes.sum_up(self._pipeline.dropped - self._dropped_before)
@@ -204,7 +211,13 @@ class Run:
                 say(f"Warning: {other!r} and {node!r} differ only in letter case, and are two nodes")
                 break
         if not graph.n_edges:
-            say("Warning: the graph has no edges; that takes two varying sensors with 12 samples in common")
+            need = "two varying sensors with 12 samples in common"
+            if self._pipeline.aligner is not None:
+                need += ". If the sensors report at different times, give a longer --interval"
+            say(f"Warning: the graph has no edges; that takes {need}")
+        if isinstance(every := self._job.every, int) and not self._printed_graph:
+            due = (self._n_samples // every + 1) * every
+            say(f"Warning: no graph was printed, as --every {every} gives the next at {due:,} samples")
         if not self._prints_as_it_goes:
             self._write(edge_list(graph).encode(), flush=True)
 

@@ -87,6 +87,16 @@ def test_every_prints_json_lines(arguments):
     assert_same_graph(found[1]["edges"], direct(FRAME[:120]))
 
 
+def test_a_run_too_short_for_every_says_so():
+    assert "--every 1000 gives the next at 1,000 samples" in track("wide.csv --every 1000 --quiet").stderr
+    assert track("wide.csv --every 200 --quiet").stderr == ""
+
+
+def test_sensors_that_never_share_an_interval_get_advice():
+    text = "time,node,value\n" + "".join(f"{60 * row},s{row % 3},{row % 7}\n" for row in range(90))
+    assert "give a longer --interval" in track(f"- {LONG_FLAGS}", stdin=text).stderr
+
+
 def test_a_graph_for_every_sample():
     assert [message["n_samples"] for message in messages(track("wide.csv --every 1"))] == list(range(1, 201))
 
@@ -168,12 +178,12 @@ def test_a_file_that_has_grown_is_not_learned_twice(folder, name, flags):
     assert "Skipped" not in result.stderr
 
 
-def test_a_file_that_only_starts_alike_is_learned_whole(folder):
-    track("wide.csv --state state")
+def test_a_file_without_times_that_only_starts_alike_is_learned_whole(folder):
+    track("wide.csv --ignore time --state state")
     other = FRAME.copy()
     other.iloc[50:] += 1
     other.to_csv(folder / "wide.csv")
-    assert "400 samples" in track("wide.csv --state state").stderr
+    assert "400 samples" in track("wide.csv --ignore time --state state").stderr
 
 
 def test_what_was_learned_before_an_error_is_kept(folder):
