@@ -28,7 +28,9 @@ def read_positions(path: str | os.PathLike[str]) -> dict[str, tuple[float, float
     """
     try:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = list(csv.reader(file)) or [[]]
+            separator = max(",;\t|", key=file.readline().count)
+            file.seek(0)
+            header, *rows = list(csv.reader(file, delimiter=separator)) or [[]]
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"cannot read positions from {path}: {error}") from None
     titles = [title.strip().lower() for title in header]
@@ -42,8 +44,10 @@ def read_positions(path: str | os.PathLike[str]) -> dict[str, tuple[float, float
     positions = {}
     for line, row in enumerate(rows, start=2):
         try:
-            if row:
-                positions[row[name].strip()] = (float(row[x]), float(row[y]))
+            if any(row):
+                # Between commas, a quoted 1,234 could be either number.
+                east, north = (row[i] if separator == "," else row[i].replace(",", ".") for i in (x, y))
+                positions[row[name].strip()] = (float(east), float(north))
         except (IndexError, ValueError):
             raise InputError(f"{path}, line {line}: expected a name and two coordinates") from None
     if titles[x] == "x" or not positions:

@@ -45,6 +45,8 @@ def test_given_positions_are_kept_and_other_nodes_go_below():
     ("text", "expected"),
     [
         ("\ufeffnode,x,y\n007,1,2\n\n", {"007": (1, 2)}),
+        ("name;x;y\nroof;0,5;-1,25\n;;\n", {"roof": (0.5, -1.25)}),
+        ("name\tx\ty\nroof, east\t0.5\t2\n", {"roof, east": (0.5, 2)}),
         ("index,id,name,Latitude,Longitude\n0,a,Oslo,60,10\n", {"a": (5, 60)}),
     ],
 )
