@@ -11,11 +11,17 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.connectors.cells import BLANKS, is_number, parse_number
 from streamgl.connectors.layout import names_index, names_time
-from streamgl.connectors.timestamps import looks_like_date, parse_time, time_of_day
+from streamgl.connectors.timestamps import looks_like_date, parse_time
 
 # Names that a sensor might also have, so the values must rise as well.
-_MAYBE_TIME = {"t", "sec", "second", "seconds", "elapsed"}
-_MAYBE_INDEX = {"i", "k", "n", "no", "nr", "id", "sample", "tick", "frame"}
+_MAYBE_TIME = re.compile(r"t|sec|seconds?|elapsed")
+_MAYBE_INDEX = re.compile(
+    r"[ikn]|no\.?|nr\.?|id|zeit|ms|millis(econds)?|micros(econds)?|(up[ _]?time|elapsed)([ _(\[].*)?"
+    r"|(sample|tick|frame|rec|record|scan|line|packet|message|msg|seq|sequence)s?"
+    r"[ _.-]*(#|n[or]\.?|num(ber)?|id|index|count(er)?)?"
+)
+_PACKED_DATE = re.compile(r"(19|20)\d{6}|[3-6]\d{4}")  # 20260131, or a spreadsheet's count of days
+_MIDNIGHT = re.compile(r"[ T](0?0:00(:00(\.0+)?)?(Z|\+00:00)?|12:00(:00)? AM)$")
 _MENTIONS_TIME = re.compile(r"time|date|_at$|_ts$", re.IGNORECASE)
 _NAMES_DEVICE = re.compile(r"(node|sensor|device|station|mote)([ _-]?(id|name))?", re.IGNORECASE)
 _ENOUGH_ROWS = 10
@@ -38,10 +44,18 @@ class Column:
     @cached_property
     def steps(self) -> Floats | None:
         """The differences down the column, if it holds numbers that never fall and are not all the same."""
+        steps = self._steps_with_restarts
+        return None if steps is None or (steps < 0).any() else steps
+
+    @cached_property
+    def _steps_with_restarts(self) -> Floats | None:
+        """As `steps`, but it may fall now and then, as a counter does when its logger restarts."""
         numbers: list[float] = []
+        falls_left = len(self.cells) // 50
         for cell in self.cells:
-            number = parse_number(cell)
-            if number is None or (numbers and number < numbers[-1]):
+            if (number := parse_number(cell)) is None:
+                return None
+            if numbers and number < numbers[-1] and (falls_left := falls_left - 1) < 0:
                 return None
             if math.isfinite(number):
                 numbers.append(number)
@@ -60,10 +74,12 @@ class Column:
         return any(map(looks_like_date, self.cells[:3]))
 
     def holds_days(self) -> bool:
-        return ":" not in self.example and looks_like_date(self.example)
-
-    def holds_times_of_day(self) -> bool:
-        return not math.isnan(time_of_day(self.example))
+        """Whether it holds dates with no time of day, which spreadsheets may write as midnight."""
+        if _PACKED_DATE.fullmatch(self.example):
+            return self.name.lower() in ("date", "day", "datum", "yyyymmdd")
+        return looks_like_date(self.example) and all(
+            ":" not in cell or _MIDNIGHT.search(cell) for cell in self.cells
+        )
 
     def counts_time(self, neighbour: "Column") -> bool:
         """Whether it holds times as plain numbers. Among large readings, size is no sign of that."""
@@ -73,7 +89,9 @@ class Column:
 
     def counts_rows(self, neighbour: "Column") -> bool:
         """Whether it is an index, or a second column of times."""
-        if names_index(self.name) or self.is_named_time() or self._rises_as(_MAYBE_INDEX | _MAYBE_TIME):
+        if names_index(self.name) or self.is_named_time():
+            return True
+        if self._rises_as(_MAYBE_INDEX) or self._rises_as(_MAYBE_TIME) or self._counts_with_breaks():
             return True
         if _MENTIONS_TIME.search(self.name) and self.is_recent():
             return True
@@ -101,7 +119,15 @@ class Column:
             )
         return is_text and n_others == 1 and n_names > 1
 
-    def _rises_as(self, names: set[str]) -> bool:
+    def _counts_with_breaks(self) -> bool:
+        """Whether it counts but for a few lost rows or restarts. A meter's steps vary, or often are zero."""
+        if (steps := self._steps_with_restarts) is None or len(steps) < 2 * _ENOUGH_ROWS:
+            return False
+        name = self.name.lower()
+        is_named = _MAYBE_INDEX.fullmatch(name) or _MAYBE_TIME.fullmatch(name)
+        return bool(np.mean(steps > 0 if is_named else steps == 1) >= 0.95)
+
+    def _rises_as(self, names: re.Pattern[str]) -> bool:
         # Any sensor may rise for the few rows that a live source has sent so far.
         telling = self.position == 0 or len(self.cells) >= _ENOUGH_ROWS
-        return self.name.lower() in names and telling and self.steps is not None
+        return names.fullmatch(self.name.lower()) is not None and telling and self.steps is not None

@@ -23,7 +23,8 @@ class Layout:
     """Columns are given by name, or by number from 0; fields by name, or by a dotted path.
 
     With `node` and `values` the input is long: one device a row. Otherwise each row is a whole sample, and
-    `values`, if given, picks its nodes. What is None is worked out from the input.
+    `values`, if given, picks its nodes. In a table, `subnodes` are further columns that make up the name of a
+    node, as in `roof.humidity`. What is None is worked out from the input.
     """
 
     time: str | None = None
@@ -32,10 +33,18 @@ class Layout:
     ignore: tuple[str, ...] = ()
     time_format: str | None = None  # s, ms, us, ns, excel, or a strptime pattern
     missing: tuple[str, ...] = ()  # further spellings of a missing reading, such as -9999
+    subnodes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.node is not None and not self.values:
             raise InputError("--node needs --value, to name the column or field that holds the readings")
+        if self.subnodes and self.node is None:
+            raise InputError("subnodes need a node, the first column of a node's name")
+
+    def check_suits_records(self, place: str) -> None:
+        """Refuse what only the readers of tables can do."""
+        if self.subnodes:
+            raise InputError(f"{place}: only CSV, Parquet and dataframes take more than one --node")
 
     def ignores(self, path: str) -> bool:
         """Whether the field at this dotted path, or an object around it, is left out."""

@@ -19,6 +19,7 @@ class Notes:
         self, say: Callable[[str], None] = _LOG.info, warn: Callable[[str], None] = _LOG.warning
     ) -> None:
         self.skipped: Counter[str] = Counter()
+        self.quantities: dict[tuple[str, str], str] = {}  # what each node measures, by column and node
         self._say, self._warn = say, warn
         self._said: set[str] = set()
 

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streamgl.connectors.cells import is_number, parse_number
+from streamgl.connectors.cells import BLANKS, is_number, parse_number
+from streamgl.connectors.clocks import Clock, find_clock
 from streamgl.connectors.column import Column
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, counted, listing, quote
+from streamgl.connectors.quantities import mixture, names_quantity, tells_repeats_apart
 from streamgl.connectors.timestamps import parse_time, possible_formats
 from streamgl.errors import InputError
 
@@ -25,14 +27,25 @@ class Roles:
     values: list[int]
     node: int | None
     time: int | None
-    clock: int | None
+    clock: Clock
     time_format: str | None
     needs_time: bool
+    subnodes: list[int]
+    quantities: list[int]  # these say what a row measures, and so must not vary for any one node
+
+    @property
+    def nodes(self) -> list[int]:
+        """The columns that make up the name of a node."""
+        return [] if self.node is None else [self.node, *self.subnodes]
+
+    @property
+    def times(self) -> list[int]:
+        return [] if self.time is None else [self.time, *self.clock]
 
     @property
     def labels(self) -> list[int]:
         """The columns that are read, but not as readings."""
-        return [column for column in (self.node, self.time, self.clock) if column is not None]
+        return [*self.nodes, *self.times, *self.quantities]
 
     def describe(self) -> str:
         """What the columns were taken to mean."""
@@ -40,11 +53,14 @@ class Roles:
         if self.node is None:
             readings = f"{counted(len(self.values), 'column')} of readings ({values})"
         else:
-            readings = f"long format, nodes in {quote(self.names[self.node])}, readings in {values}"
+            readings = f"long format, nodes in {self._joined(self.nodes)}, readings in {values}"
         if self.time is None:
             return f"{readings}; no time column"
-        times = " and ".join(quote(self.names[column]) for column in self.labels if column != self.node)
-        return f"{readings}; time in {times}" + (f" as {self.time_format}" if self.time_format else "")
+        spelling = f" as {self.time_format}" if self.time_format else ""
+        return f"{readings}; time in {self._joined(self.times)}{spelling}"
+
+    def _joined(self, columns: list[int]) -> str:
+        return " and ".join(quote(self.names[column]) for column in columns)
 
 
 class Head:
@@ -62,31 +78,46 @@ class Head:
 
     def assign(self, layout: Layout, notes: Notes, needs_time: bool = False) -> Roles:
         """The role of each column. What is left out goes into `notes`; what is ambiguous is refused."""
-        node = None if layout.node is None else self._find(layout.node, "--node")
+        named = () if layout.node is None else (layout.node, *layout.subnodes)
+        nodes = list(dict.fromkeys(self._find(name, "--node") for name in named))
         chosen = list(dict.fromkeys(self._find(name, "--value") for name in layout.values))
-        taken = {node, *chosen, *(self._find(name, "--ignore") for name in layout.ignore)}
+        taken = {*nodes, *chosen, *(column for name in layout.ignore for column in self._ignored(name))}
         free = [column for column in self._columns if column not in taken]
         time = self._guess_time(free) if layout.time is None else self._find(layout.time, "--time")
-        time, clock = _with_time_of_day(time, free)
-        if node is not None:
+        time_format, needs_time = layout.time_format, needs_time or bool(nodes)
+        clock: Clock = {}
+        doubt = None
+        try:
+            time, clock = _with_time_of_day(time, free, time_format)
+            time_format = time_format if time is None else _time_format(time, time_format)
+        except InputError as error:
+            doubt = str(error)
+        for node in nodes:
             self._check_names_nodes(node, [time, *chosen])
-        free = [column for column in free if column not in (time, clock)]
-        values = [column.position for column in chosen or self._sensors(free, time, layout, notes)]
+        free = [column for column in free if column is not time and column.position not in clock]
+        times = [] if time is None else [time, *(self._columns[position] for position in clock)]
+        values = [column.position for column in chosen or self._sensors(free, times, layout, notes)]
 
-        time_format, needs_time = layout.time_format, needs_time or node is not None
         if time is None and needs_time:
             raise self._refusal(
                 f"these options need times; name one with --time, of {listing(self._names, 12)}"
             )
-        try:
-            time_format = time_format if time is None else _time_format(time, time_format)
-        except InputError as error:
+        if doubt is not None:
             if needs_time or time_format is not None:
-                raise self._refusal(str(error)) from None
-            notes.tell(self._place, f"going on without times, as {error}")
-            time = clock = None
-        node_at, time_at, clock_at = (None if each is None else each.position for each in (node, time, clock))
-        return Roles(self._names, values, node_at, time_at, clock_at, time_format, needs_time)
+                raise self._refusal(doubt)
+            notes.tell(self._place, f"going on without times, as {doubt}")
+            time, clock = None, {}
+        return Roles(
+            self._names,
+            values,
+            nodes[0].position if nodes else None,
+            None if time is None else time.position,
+            clock,
+            time_format,
+            needs_time,
+            [node.position for node in nodes[1:]],
+            self._quantities(free, nodes, times, chosen[0]) if nodes else [],
+        )
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(f"{self._place}: {reason}")
@@ -103,6 +134,23 @@ class Head:
             return self._columns[int(name)]
         raise self._refusal(f"no column {quote(name)} for {flag}; it has {listing(self._names, 12)}")
 
+    def _ignored(self, name: str) -> list[Column]:
+        """The column called `name`, or else the fields of the struct called so."""
+        fields = [column for column in self._columns if column.name.startswith(f"{name}.")]
+        return fields if fields and name not in self._names else [self._find(name, "--ignore")]
+
+    def _quantities(
+        self, free: list[Column], nodes: list[Column], times: list[Column], value: Column
+    ) -> list[int]:
+        """The columns that say what a row measures. One that already varies for a node is refused."""
+        found = [c for c in free if names_quantity(c) or tells_repeats_apart(c, [*nodes, *times], value)]
+        for column in found:
+            measures: dict[tuple[str, ...], str] = {}
+            for cell, *node in zip(column.cells, *(each.cells for each in nodes), strict=True):
+                if cell not in BLANKS and (other := measures.setdefault(tuple(node), cell)) != cell:
+                    raise self._refusal(mixture(column.name, [each.name for each in nodes], [other, cell]))
+        return [column.position for column in found]
+
     def _beside(self, column: Column) -> Column:
         return self._columns[column.position - 1]
 
@@ -113,7 +161,8 @@ class Head:
         numeric = (column for column in free if column.counts_time(self._beside(column)))
         return next((column for found in (named, dated, numeric) for column in found), None)
 
-    def _sensors(self, free: list[Column], time: Column | None, layout: Layout, notes: Notes) -> list[Column]:
+    def _sensors(self, free: list[Column], times: list[Column], layout: Layout, notes: Notes) -> list[Column]:
+        stamps = [" ".join(cells) for cells in zip(*(column.cells for column in times), strict=True)]
         counters: list[Column] = []
         texts: list[Column] = []
         sensors: list[Column] = []
@@ -122,7 +171,7 @@ class Head:
                 counters.append(column)
                 continue
             (texts if self._holds_text(column, layout) else sensors).append(column)
-            if column.names_devices(() if time is None else time.cells, len(free) - 1):
+            if column.names_devices(stamps, len(free) - 1):
                 raise self._refusal(
                     f"this looks like long format, one reading a row: give --node {quote(column.name)}, "
                     f"--value COLUMN and --interval DURATION. If it is not, --ignore {quote(column.name)}"
@@ -168,17 +217,18 @@ class Head:
             )
 
 
-def _with_time_of_day(time: Column | None, free: list[Column]) -> tuple[Column | None, Column | None]:
-    """The date and the time of day, if `time` is one of them and the other has a column of its own."""
-    if time is not None and time.holds_days():
-        return time, next(filter(Column.holds_times_of_day, free), None)
-    if (
-        time is not None
-        and time.holds_times_of_day()
-        and (date := next(filter(Column.holds_days, free), None))
-    ):
-        return date, time
-    return time, None
+def _with_time_of_day(
+    time: Column | None, free: list[Column], time_format: str | None
+) -> tuple[Column | None, Clock]:
+    """The date and the time of day, if `time` is one of them and the other has columns of its own."""
+    if time is None or time_format in ("s", "ms", "us", "ns"):
+        return time, {}
+    if time.holds_days():
+        return time, find_clock(time, [column for column in free if column is not time])
+    date = None if time.holds_dates() else next(filter(Column.holds_days, free), None)
+    if date is not None and time.position in (clock := find_clock(date, [time, *free])):
+        return date, clock
+    return time, {}
 
 
 def _time_format(column: Column, given: str | None) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamgl.connectors.notes import ABSURD, Notes
+from streamgl.connectors.notes import ABSURD, Notes, counted, listing
 from streamgl.connectors.samples import BLOCK_CELLS, Codebook, Readings
 from streamgl.connectors.watermark import longest_step, slots_of
 
@@ -25,6 +25,7 @@ class Sorter:
         self._interval, self._notes = interval, notes
         self._file = tempfile.SpooledTemporaryFile(BLOCK_CELLS * _RECORD.itemsize)  # noqa: SIM115
         self._codebook = Codebook()
+        self._heard: set[int] = set()  # the codes of the nodes that have had a number
         self._unsorted: list[np.ndarray] = []
         self._pages: list[tuple[float, int, int]] = []  # first time, and place and length in readings
         self._n_written = self.n_readings = 0
@@ -40,6 +41,11 @@ class Sorter:
 
     def __iter__(self) -> Iterator[Readings]:
         self._write_run()
+        nodes = self._codebook.nodes
+        if mute := [node for code, node in enumerate(nodes) if node and code not in self._heard]:
+            self._notes.tell(
+                "the input", f"found no numbers for {counted(len(mute), 'node')}: {listing(mute)}"
+            )
         start, stop = self._credible_span()
         self._notes.skipped[ABSURD] = 0
         for records in self._merged():
@@ -81,6 +87,7 @@ class Sorter:
         if not self._unsorted:
             return
         run = _by_time(self._unsorted)
+        self._heard.update(np.flatnonzero(np.bincount(run["code"][np.isfinite(run["value"])])).tolist())
         self._file.seek(self._n_written * _RECORD.itemsize)
         self._file.write(run.view(np.uint8).data)
         for start in range(0, len(run), _PAGE):

@@ -12,9 +12,19 @@ from streamgl.arrays import Flags, Floats, Ints
 from streamgl.connectors.cells import BLANKS, parse_number
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, listing, quote
+from streamgl.connectors.quantities import mixture
 from streamgl.connectors.roles import Head, Roles
-from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples, blank_out, check_width, device_readings
-from streamgl.connectors.timestamps import UNITS, parse_numbers, parse_time, time_of_day
+from streamgl.connectors.samples import (
+    BLOCK_CELLS,
+    MAX_NODES,
+    Block,
+    Samples,
+    blank_out,
+    check_width,
+    device_readings,
+)
+from streamgl.connectors.timestamps import DAY, UNITS, parse_numbers, parse_time
+from streamgl.errors import InputError
 
 _DOUBLE = pa.float64()
 _MOST_MARKERS = 64
@@ -31,7 +41,7 @@ def read_batches(
     place: str, batches: Iterable[Any], layout: Layout, notes: Notes, needs_time: bool = False
 ) -> Iterator[Block]:
     """The blocks in Arrow record batches that share a schema."""
-    batches = (batch for batch in batches if batch.num_rows)
+    batches = (_flat(batch) for batch in batches if batch.num_rows)
     if (first := next(batches, None)) is None:
         return
     check_width(place, first.num_columns)
@@ -68,13 +78,16 @@ class Converter:
         present = np.isfinite(values)
         filled = np.asarray(present.any(axis=1))
         times = None if roles.time is None else self._times(columns[roles.time])
-        if times is not None and roles.clock is not None:
-            times = times + _each_distinct(columns[roles.clock], time_of_day)
+        if times is not None and roles.clock:
+            clock = sum(_each_distinct(columns[column], read) for column, read in roles.clock.items())
+            # A date at midnight in the first rows may yet turn out to have its own time of day.
+            times = np.where(times % DAY == 0, times + clock, times)
         keep = filled if times is None else np.isfinite(times)
         if roles.time is not None and not keep.all():
             if not roles.needs_time:  # a time may then be left blank, but `Total` is no sample
-                keep |= filled & (_each_distinct(columns[roles.time], BLANKS.__contains__) > 0)
-            self._skip(filled & ~keep, "no readable time", roles.time, columns, locate)
+                for column in roles.times:
+                    keep |= filled & (_each_distinct(columns[column], BLANKS.__contains__) > 0)
+            self._skip(filled & ~keep, "no readable time", roles.times, columns, locate)
 
         if roles.node is None:
             if not keep.all():
@@ -82,11 +95,26 @@ class Converter:
             return self._samples(values, present, times)
         assert times is not None
         devices, codes = _dictionary(columns[roles.node])
+        for column in roles.subnodes:
+            pairs, codes = _pairs(devices, codes, columns[column])
+            devices = [f"{device}.{part}" if device and part else device for device, part in pairs]
         named = np.array(list(map(bool, devices)), bool)[codes]
-        self._skip(filled & keep & ~named, "no node", roles.node, columns, locate)
+        self._skip(filled & keep & ~named, "no node", [roles.node], columns, locate)
+        for column in roles.quantities:
+            self._check_one_quantity(roles.names[column], _pairs(devices, codes, columns[column])[0])
         if not (keep := keep & named).all():
             codes, values, times = codes[keep], values[keep], times[keep]
         return device_readings(self._layout, devices, codes, values, times)
+
+    def _check_one_quantity(self, column: str, pairs: list[tuple[str, str]]) -> None:
+        """A second quantity may first come far down the file, or in another."""
+        known = self._notes.quantities
+        if len(known) > MAX_NODES:
+            known.clear()
+        for device, cell in pairs:
+            if device and cell not in BLANKS and (other := known.setdefault((column, device), cell)) != cell:
+                nodes = [self._roles.names[node] for node in self._roles.nodes]
+                raise InputError(f"{self._place}: {mixture(column, nodes, [other, cell])}")
 
     def _samples(self, values: Floats, present: Flags, times: Floats | None) -> Samples:
         if not self._awake.all():
@@ -138,15 +166,23 @@ class Converter:
         return _each_distinct(array, lambda cell: parse_time(cell, time_format))
 
     def _skip(
-        self, bad: Flags, lack: str, column: int, columns: dict[int, Any], locate: Callable[[int], str]
+        self, bad: Flags, lack: str, shown: list[int], columns: dict[int, Any], locate: Callable[[int], str]
     ) -> None:
         if len(rows := np.flatnonzero(bad)):
-            (cell,) = _as_text(columns[column].slice(int(rows[0]), 1))
-            example = f"a row with {lack}: {quote(cell)} in the column {quote(self._roles.names[column])}"
+            cells = {self._roles.names[c]: _as_text(columns[c].slice(int(rows[0]), 1))[0] for c in shown}
+            found = (f"{quote(cell)} in the column {quote(name)}" for name, cell in cells.items())
+            example = f"a row with {lack}: {' and '.join(found)}"
             self._notes.skip(f"rows with {lack}", len(rows), self._at(locate, rows), example)
 
     def _at(self, locate: Callable[[int], str], rows: Ints) -> str:
         return f"{self._place}, {locate(int(rows[0]))}"
+
+
+def _flat(batch: Any) -> Any:
+    """`batch` with the fields of structs as columns, under dotted paths."""
+    while any(map(pa.types.is_struct, batch.schema.types)):
+        (batch,) = pa.Table.from_batches([batch]).flatten().to_batches()
+    return batch
 
 
 def _is_numeric(kind: Any) -> bool:
@@ -202,6 +238,13 @@ def _dictionary(array: Any) -> tuple[list[str], Ints]:
         array = array.dictionary_decode()
     encoded = array.dictionary_encode(null_encoding="encode")
     return _as_text(encoded.dictionary), np.from_dlpack(encoded.indices).astype(np.int64)
+
+
+def _pairs(names: list[str], codes: Ints, array: Any) -> tuple[list[tuple[str, str]], Ints]:
+    """As `_dictionary`, for a column that is already coded together with another."""
+    cells, more = _dictionary(array)
+    found, codes = np.unique(codes * len(cells) + more, return_inverse=True)
+    return [(names[code // len(cells)], cells[code % len(cells)]) for code in found.tolist()], codes
 
 
 def _each_distinct(array: Any, parse: Callable[[str], float]) -> Floats:

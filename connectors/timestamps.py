@@ -11,8 +11,9 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.times import to_seconds
 
+DAY = 86_400
 # How many of each unit make a second, and the epoch in that unit. Spreadsheets count days from 1899.
-UNITS = {"s": (1.0, 0), "ms": (1e3, 0), "us": (1e6, 0), "ns": (1e9, 0), "excel": (1 / 86_400, 25_569)}
+UNITS = {"s": (1.0, 0), "ms": (1e3, 0), "us": (1e6, 0), "ns": (1e9, 0), "excel": (1 / DAY, 25_569)}
 # Numbers that spell a date. Read as epoch milliseconds, they would fall in 1976 or after 2570.
 _COMPACT = {"%Y%m%d%H%M%S": (1.9e13, 2.2e13), "%Y%m%d%H%M": (1.9e11, 2.2e11)}
 # The least number read in each unit: each is a day in 1973, and would be past the year 5000 in the next.
@@ -24,7 +25,11 @@ _DATES = (
     *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
 )
 _DATE_LIKE = re.compile(r"(\d+|[A-Za-z]+)[-/. ](\d+|[A-Za-z]+)[-/., ]+\d\d|\d{8}T\d")
-_CLOCK = re.compile(r"(?:^|,? +|T)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?$", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"(?:^|,? +|T)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)? ?(?:Z|UTC|GMT)?(?:([-+]\d\d):?(\d\d)?)?$",
+    re.IGNORECASE,
+)
+_END_OF_DAY = re.compile(r"(?<=[ T])24(?=:00)")
 
 
 def parse_time(value: object, time_format: str | None = None) -> float:
@@ -49,7 +54,8 @@ def parse_time(value: object, time_format: str | None = None) -> float:
             return parse_time(datetime.fromisoformat(value.strip().upper().replace(" UTC", "Z")))
         number = float(value.replace(",", ".") if isinstance(value, str) else value)
     except (ValueError, OverflowError, re.error):
-        return math.nan
+        midnight, ends_day = _END_OF_DAY.subn("00", str(value))
+        return parse_time(midnight, time_format) + DAY if ends_day else math.nan
     spelling = time_format or _spelling(number)
     if spelling not in UNITS:
         return parse_time(number, spelling)
@@ -67,11 +73,12 @@ def parse_numbers(numbers: Floats, time_format: str | None = None) -> Floats:
 
 
 def time_of_day(text: str) -> float:
-    """The seconds since midnight in text such as 13:05 or 1:05:30 PM, or NaN."""
+    """The seconds since midnight, UTC, in text such as 13:05, 1:05:30 PM or 13:05+01:00, or NaN."""
     if (clock := _CLOCK.match(text.strip())) is None:
         return math.nan
     hours = int(clock[1]) if clock[4] is None else int(clock[1]) % 12 + 12 * (clock[4].upper() == "PM")
-    return 3600 * hours + 60 * int(clock[2]) + float((clock[3] or "0").replace(",", "."))
+    ahead = 0 if clock[5] is None else 60 * int(clock[5]) + int(clock[5][0] + (clock[6] or "0"))
+    return 3600 * hours + 60 * (int(clock[2]) - ahead) + float((clock[3] or "0").replace(",", "."))
 
 
 def looks_like_date(text: str) -> bool:

@@ -29,6 +29,14 @@ from streamgl.connectors.watermark import Watermark, slots_of
 from streamgl.errors import InputError
 
 _PARQUET = b"PAR1"
+_ARCHIVES = {
+    "a zip file or a workbook": rb"PK\x03\x04",
+    "a bzip2 file": rb"BZh\d1AY&SY",
+    "an xz file": rb"\xfd7zXZ",
+    "a Zstandard file": rb"\x28\xb5\x2f\xfd",
+    "a 7z file": rb"7z\xbc\xaf",
+    "a tar file": rb"(?s).{257}ustar[\0 ]",
+}
 _JSON = re.compile(r'^\s*(\[\s*)?\{\s*["}]', re.MULTILINE)
 
 
@@ -151,9 +159,13 @@ class FileSource:
                 copy.writelines(filter(None, chain([first], content)))
                 yield from self._read_parquet(name, copy)
             return
+        for kind, start in _ARCHIVES.items():
+            if re.match(start, first):
+                raise InputError(f"{name} is {kind}; unpack it, or save its table as CSV")
         lines = chunks.whole_lines(chain([first], content), name, self._dialect.encoding)
         head = yield from chunks.take_head(lines)
         if _JSON.search(head[:1000]):
+            self._layout.check_suits_records(name)
             yield from read_json_lines(name, head, lines, self._layout, self.notes, self._needs_time)
         else:
             yield from read_delimited(

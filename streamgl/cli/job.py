@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from streamgl.cli.options import EVERY, Command, layout_options, option_group, timing_options
+from streamgl.cli.options import EVERY, Command, option_group, table_layout_options, timing_options
 from streamgl.connectors.layout import Dialect, Layout
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -97,4 +97,4 @@ _run_options = option_group(
 
 def job_options(command: Command) -> Command:
     """Add the files and the options for reading them, and pass them to the command as `job`."""
-    return layout_options(timing_options(_dialect_options(_run_options(command))))
+    return table_layout_options(timing_options(_dialect_options(_run_options(command))))

@@ -102,26 +102,43 @@ learner_options = option_group(
     click.Option(["--tol"], type=float, help="Largest relative error of a graph.  [default: 0.001]"),
 )
 
-# `layout`: a Layout.
-layout_options = option_group(
-    "layout",
-    Layout,
-    click.Option(["--time"], metavar="COL", help="The time column or field.  [default: recognised]"),
-    click.Option(
-        ["--time-format"], metavar="FORMAT", help="s, ms, us, ns, excel, or a pattern such as %d/%m/%Y."
-    ),
-    click.Option(["--node"], metavar="COL", help="Long format: the column or field that names the sensor."),
-    click.Option(
-        ["--value", "values"], metavar="COL", multiple=True, help="Holds readings. May be repeated."
-    ),
-    click.Option(["--ignore"], metavar="COL", multiple=True, help="Leave this out. May be repeated."),
-    click.Option(
-        ["--missing"],
-        metavar="TEXT",
-        multiple=True,
-        help="Marks a missing reading, as -9999. May be repeated.",
-    ),
-)
+
+def _once(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """Click would keep the last of a repeated option, and say nothing."""
+    if len(set(given)) > 1:
+        raise click.BadParameter(f"give only one, not {' and '.join(map(repr, given))}.")
+    return given[0] if given else None
+
+
+def _single(flag: str, metavar: str, text: str) -> click.Option:
+    return click.Option([flag], metavar=metavar, multiple=True, callback=_once, help=text)
+
+
+def _repeatable(names: list[str], metavar: str, text: str) -> click.Option:
+    return click.Option(names, metavar=metavar, multiple=True, help=f"{text} May be repeated.")
+
+
+def _layout_options(build: Callable[..., Layout], node: click.Option) -> Callable[[Command], Command]:
+    return option_group(
+        "layout",
+        build,
+        _single("--time", "COL", "The time column or field.  [default: recognised]"),
+        _single("--time-format", "FORMAT", "s, ms, us, ns, excel, or a pattern such as %d/%m/%Y."),
+        node,
+        _repeatable(["--value", "values"], "COL", "Holds readings."),
+        _repeatable(["--ignore"], "COL", "Leave this out."),
+        _repeatable(["--missing"], "TEXT", "Marks a missing reading, as -9999."),
+    )
+
+
+def _table_layout(node: tuple[str, ...], **given: Any) -> Layout:
+    return Layout(node=node[0] if node else None, subnodes=node[1:], **given)
+
+
+# `layout`: a Layout. Only in a table may several columns name a node.
+_NODE = "Long format: the column or field that names the sensor."
+layout_options = _layout_options(Layout, _single("--node", "COL", _NODE))
+table_layout_options = _layout_options(_table_layout, _repeatable(["--node"], "COL", _NODE))
 
 # `timing`: `interval` and `lateness` in seconds, where given, as Recipe takes them.
 timing_options = option_group(

@@ -116,6 +116,12 @@ def test_late_and_absurd_readings_in_a_pipe_are_counted():
     assert "too late (see --lateness): 1; readings with an absurd time: 1" in result.stderr
 
 
+def test_a_repeated_node_flag_joins_the_names(folder):
+    (folder / "split.csv").write_text(LONG.replace(",s", ",s,").replace("node", "node,metric"))
+    found = edges(track(f"split.csv {LONG_FLAGS} --node metric --degree 3"))
+    assert_same_graph(found, direct(FRAME.rename(columns=lambda name: f"s.{name[1:]}")))
+
+
 def test_names_stay_text_in_a_spreadsheet(folder):
     names = ["=1+1", "@cmd", "+x", "-x", 'a,"b"', "-5", "007", "é"]
     FRAME.set_axis(names, axis=1).to_csv(folder / "names.csv")
@@ -141,6 +147,7 @@ def test_names_stay_text_in_a_spreadsheet(folder):
         ("long.csv --node node", 1, "--node needs --value"),
         ("long.csv --node node --value value", 1, "needs --interval"),
         ("long.csv --node value --value value --interval 1m", 1, "--node 'value' is also"),
+        ("wide.csv --time time --time s0", 2, "only one, not 'time' and 's0'"),
         ("-", 1, "holds no readings"),
     ],
 )

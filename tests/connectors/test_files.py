@@ -36,37 +36,6 @@ def each_line(text, change):
     return "".join(change(line) + "\n" for line in text.splitlines())
 
 
-class Read:
-    """Everything that a source gave and said."""
-
-    def __init__(self, paths, layout=None, dialect=None, **options):
-        said = []
-        source = FileSource(paths, layout, dialect, Notes(said.append, said.append), **options)
-        blocks = [block for block in source if block is not None]
-        self.said, self.skipped = "\n".join(said), source.notes.skipped
-        if blocks and isinstance(blocks[0], Readings):
-            self.rows = [
-                (time, block.nodes[code], value)
-                for block in blocks
-                for time, code, value in zip(block.times, block.codes, block.values, strict=True)
-            ]
-        elif blocks:
-            self.frame = pd.concat([pd.DataFrame(b.values, b.times, b.nodes) for b in blocks])
-            self.nodes, self.values = list(self.frame), self.frame.to_numpy()
-            self.times = None if blocks[0].times is None else self.frame.index.tolist()
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(*contents, **options):
-        paths = [tmp_path / f"file{index}" for index in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Read(paths, **options)
-
-    return read
-
-
 FRAME = pd.DataFrame(VALUES, pd.DatetimeIndex(DATES), NAMES)
 JSON_LINES = "".join(
     json.dumps({"at": date.isoformat(), "site": "north", "n": index, **dict(zip(NAMES, row, strict=True))})
@@ -92,6 +61,8 @@ SAME_TABLE = {
     "old line ends": table().replace("\n", "\r").rstrip(),
     "title": "Library sensors, March\n\n" + table(),
     "padded details": "Exported,2026-04-01,,\nRows,60,,\n,,,\n" + table(),
+    "a table of details": "time,runs\n2026-04-01,3\n\n" + table(),
+    "details of each sensor": "name,roof,hall,007\nserial,,,\nheight,,2,\n" + table(),
     "groups and units": ",Outside,Inside,\n" + table().replace("\n", "\n,hPa,C,C\n", 1),
     "empty rows": table().replace("\n", "\n\n  \n", 5),
     "trailing separators": each_line(table(), lambda line: line + ","),

@@ -1,0 +1,168 @@
+"""What the columns of a table are taken to mean: parts of a time, counters, and quantities."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from numpy.testing import assert_array_equal
+
+from streamgl import GraphLearner
+from streamgl.connectors import Layout, learn_from
+from streamgl.connectors.files import chunks
+from streamgl.errors import InputError
+from tests.connectors.test_files import FRAME, LONG, MELTED, NAMES, READINGS, TIMES, VALUES, table
+
+LOCAL = FRAME.index.tz_convert("-03:30")
+HOURS = FRAME.index.hour
+DAYS = FRAME.index.strftime("%Y-%m-%d")
+
+
+def beside(**columns):
+    return pd.concat([pd.DataFrame(columns), FRAME.reset_index(drop=True)], axis=1).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            table(date=date, header=(*names.split(), *NAMES))
+            for names, date in [
+                ("Date Hour", "%Y-%m-%d,%H"),
+                ("Date Hour Minute", "%Y-%m-%d,%H,%M"),
+                ("Date Time", "%Y-%m-%d,%H%M"),
+                ("Date Time", "%Y%m%d,%H%M%S"),
+                ("Date Time", "%Y%m%d,%H:%M"),
+                ("Date Time", "%Y-%m-%d 00:00:00,%H:%M:%S"),
+                ("Date Time", "%Y-%m-%d,%H:%M:%SZ"),
+                ("Date Time", "%d/%m/%Y,%H.%M.%S"),
+                ("Datum Uhrzeit", "%d.%m.%Y,%H%M"),
+            ]
+        ),
+        beside(Date=DAYS, Time=100 * HOURS),
+        beside(Date=DAYS, Time=HOURS),
+        beside(Date=(FRAME.index - pd.Timedelta("1h")).date, Hour=(HOURS - 1) % 24 + 1),
+        beside(Date=LOCAL.date, Time=LOCAL.strftime("%H:%M%z")),
+        table(date="%Y-%m-%d %H:%M").replace("03-12 00:00", "03-11 24:00"),
+        table(date="%Y-%m-%dT%H:%M:%SZ").replace("03-11T00:00", "03-10T24:00"),
+    ],
+    ids=range(15),
+)
+def test_a_date_and_a_time_of_day_make_one_time(read, text):
+    found = read(text, needs_time=True)
+    assert (found.nodes, found.times, found.skipped) == (NAMES, TIMES, {})
+
+
+def test_an_unknown_time_of_day_is_named(read):
+    with pytest.raises(InputError, match="in the column 'Time' is not a time of day"):
+        read(beside(Date=DAYS, Time=3600 * HOURS), needs_time=True)
+
+
+def test_elapsed_times_and_sensors_beside_a_date_are_no_time_of_day(read):
+    assert read(beside(Date=DAYS, Time=7 * np.arange(60))).times == list(7 * np.arange(60))
+    assert read(beside(Date=DAYS, HR=100 + HOURS, Min=HOURS)).nodes == ["HR", "Min", *NAMES]
+    found = read(beside(Date=DAYS, Hour=HOURS, mm=HOURS % 5))
+    assert (found.nodes, found.times) == (["mm", *NAMES], TIMES)
+
+
+def test_a_full_time_that_starts_at_midnight_is_not_added_to(read):
+    rows = ["2026-03-11 00:00:00,0,a,1\n"] * 1500 + ["2026-03-11 05:00:00,5,a,1\n"]
+    assert read("time,hour,node,value\n" + "".join(rows), layout=LONG, interval=60).rows[-1][0] == TIMES[5]
+
+
+UNEVEN = np.random.default_rng(0).integers(900, 1100, 60).cumsum()
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("Zeile", np.delete(np.arange(61), 30)),
+        ("Zeile", np.arange(60) % 40),
+        ("RECORD", np.delete(np.arange(80), np.s_[::4])),
+        ("Sample #", np.delete(np.arange(80), np.s_[::4])),
+        ("millis", UNEVEN),
+        ("Uptime (s)", UNEVEN % 40_000),
+    ],
+)
+def test_a_counter_with_breaks_is_no_sensor(read, name, column):
+    assert read(beside(time=FRAME.index, **{name: column})).nodes == NAMES
+
+
+@pytest.mark.parametrize(
+    "meter",
+    [UNEVEN, UNEVEN // 900, UNEVEN // 5000, UNEVEN % 40_000, 10 * np.arange(60) + np.arange(60) // 40],
+)
+def test_a_cumulative_meter_is_a_sensor(read, meter):
+    assert read(beside(time=FRAME.index, energy=meter)).nodes == ["energy", *NAMES]
+
+
+MIXED = pd.concat([MELTED.assign(metric="temp"), MELTED.assign(metric="rh", value=MELTED["value"] + 50)])
+MIXED_BY_TIME = MIXED.sort_values("time")
+
+
+@pytest.mark.parametrize(
+    ("contents", "column"),
+    [
+        ([MIXED_BY_TIME.to_csv()], "metric"),
+        ([MIXED_BY_TIME.rename(columns={"metric": "Art"}).to_csv()], "Art"),
+        ([MIXED_BY_TIME.to_json(orient="records", lines=True, date_format="iso")], "metric"),
+        ([pd.concat([MIXED[:180]] * 7 + [MIXED]).to_csv(index=False)], "metric"),
+        ([MIXED[:180].to_csv(), MIXED[180:].to_parquet()], "metric"),
+    ],
+    ids=["in turn", "any name", "json lines", "far down", "a file each"],
+)
+def test_quantities_are_not_averaged_together(read, monkeypatch, contents, column):
+    monkeypatch.setattr(chunks, "_CHUNK", 20_000)
+    with pytest.raises(InputError, match=f"--node 'node' --node '{column}'.*--ignore '{column}'"):
+        read(*contents, layout=LONG, interval=3600)
+    layout = Layout(node="node", values=("value",), ignore=(column,))
+    assert {node for _, node, _ in read(*contents, layout=layout, interval=3600).rows} == set(NAMES)
+
+
+def test_labels_that_are_no_second_quantity_are_let_be(read):
+    labelled = MELTED.assign(unit=MELTED["node"].str[0], status=["ok", "low", "ok"] * 60)
+    twice = pd.concat([labelled.assign(gateway=name) for name in "ab"])
+    assert sorted(set(read(twice.to_csv(index=False), layout=LONG, interval=3600).rows)) == READINGS
+
+
+def test_several_columns_name_a_node(read):
+    layout = Layout(node="node", subnodes=("metric",), values=("value",))
+    expected = [(t.timestamp(), f"{n}.{metric}", v) for t, n, v, metric in MIXED.itertuples(index=False)]
+    assert sorted(read(MIXED.to_parquet(), layout=layout, interval=3600).rows) == sorted(expected)
+    with pytest.raises(InputError, match="more than one --node"):
+        read(MIXED.to_json(orient="records", lines=True, date_format="iso"), layout=layout, interval=3600)
+    with pytest.raises(InputError, match="more than one --node"):
+        learn_from(GraphLearner(), MIXED.to_dict("records"), layout, interval=3600)
+
+
+def test_nodes_without_numbers_are_named(read):
+    text = MELTED.to_csv(index=False) + "2026-03-11 00:00:00+00:00,attic,mq\n"
+    assert "no numbers for 1 node: 'attic'" in read(text, layout=LONG, interval=3600).said
+
+
+def test_dotted_paths_reach_into_parquet_structs(read):
+    def parquet(rows):
+        pyarrow.parquet.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
+        return file.getvalue()
+
+    rows = [{"time": t, "dev": {"id": node, "last": {"c": value}}} for t, node, value in READINGS]
+    found = read(parquet(rows), layout=Layout(node="dev.id", values=("dev.last.c",)), interval=3600)
+    assert found.rows == READINGS
+    rows = [{"air": {"a": a, "b": b}, "radio": {"rssi": c}} for a, b, c in VALUES]
+    assert_array_equal(read(parquet(rows), layout=Layout(ignore=("radio",))).values, VALUES[:, :2])
+
+
+def test_an_archive_is_to_be_unpacked(read):
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+        archive.writestr("a.csv", text := table().encode())
+    tar = tarfile.TarInfo("a.csv").tobuf() + text
+    for content in zipped.getvalue(), bz2.compress(text), lzma.compress(text), gzip.compress(tar):
+        with pytest.raises(InputError, match="unpack it"):
+            read(content)
