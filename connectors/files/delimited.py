@@ -1,6 +1,7 @@
 """CSV and its relatives, parsed by Arrow a chunk of lines at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -8,8 +9,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from streamgl.connectors.cells import decimal_marks
-from streamgl.connectors.files.chunks import Lines
-from streamgl.connectors.files.sheet import Sheet, squeeze, survey
+from streamgl.connectors.files.chunks import Lines, take_head
+from streamgl.connectors.files.seams import find_seams, follows_on, may_head, time_among_ids
+from streamgl.connectors.files.sheet import Sheet, cells_of, squeeze, survey
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, Layout
 from streamgl.connectors.notes import Notes, quote
 from streamgl.connectors.roles import Head, Roles
@@ -24,34 +26,28 @@ _CELLS_JUDGED = 50  # of each column
 def read_delimited(
     place: str, head: str, rest: Lines, layout: Layout, dialect: Dialect, notes: Notes, needs_time: bool
 ) -> Iterator[Block | None]:
-    """The blocks in the text that starts with `head`."""
-    while (sheet := survey(place, head, dialect)) is None:
-        more = next(rest, "")
-        if more == "":
+    """The blocks in the text that starts with `head`. A header that changes starts a table of its own."""
+    lines_above = 0
+    while True:
+        while (sheet := survey(place, head, dialect, lines_above)) is None:
+            more = next(rest, "")
+            if more == "":
+                return
+            head += more or ""
+            if len(head) > 2 * MAX_LINE_BYTES:
+                raise InputError(f"{place} has no table near its start; see --skip-rows")
+            yield None
+        roles = Head(place, sheet.names, sheet.columns).assign(layout, notes, needs_time)
+        notes.tell(place, sheet.describe())
+        parser = _Parser(place, sheet, roles, layout, notes, dialect.decimal)
+        body = head.split("\n", sheet.rows[0].line - lines_above - 1)[-1]
+        following = yield from parser.read(chain([body], rest))
+        parser.converter.finish()
+        if following is None:
             return
-        head += more or ""
-        if len(head) > 2 * MAX_LINE_BYTES:
-            raise InputError(f"{place} has no table near its start; see --skip-rows")
-        yield None
-    roles = Head(place, sheet.names, sheet.columns).assign(layout, notes, needs_time)
-    notes.tell(place, sheet.describe())
-    parser = _Parser(place, sheet, roles, layout, notes, dialect.decimal)
-    for text in _whole_rows(chain([head.split("\n", sheet.rows[0].line - 1)[-1]], rest)):
-        yield parser.parse(text) if text else None
-    parser.converter.finish()
-
-
-def _whole_rows(lines: Lines) -> Lines:
-    """Move a row that a chunk ends within, inside quotes, to the next chunk. A stray quote delays it once."""
-    carried = ""
-    for text in lines:
-        if text is not None:
-            end = len(text)
-            if '"' in text and (carried.count('"') + text.count('"')) % 2:
-                end = text.rfind("\n", 0, text.rfind('"')) + 1
-            text, carried = carried + text[:end], text[end:]
-        yield text
-    yield carried
+        lines_above, dialect = parser.line - 1, replace(dialect, header=True, skip_rows=0)
+        notes.tell(place, f"a new header on line {parser.line:,}")
+        head = yield from take_head(chain([following], rest))
 
 
 class _Parser:
@@ -63,26 +59,76 @@ class _Parser:
         self._knows_decimal = decimal is not None
         self._place, self._roles, self._notes = place, roles, notes
         self._separator = sheet.separator
-        self._line = sheet.rows[0].line
+        self._header = [] if sheet.header is None else sheet.header.cells
+        self._header_parses = time_among_ids(self._header) is not None
+        self.line = sheet.rows[0].line  # the next to be parsed
         self._keys = [str(column) for column in range(len(roles.names))]
         self._wanted = sorted({*roles.values, *roles.labels})
         self._ragged: list[Any] = []
         self._has_quotes = False  # in the current chunk
 
-    def parse(self, text: str) -> Block:
+    def read(self, lines: Lines) -> Generator[Block | None, None, str | None]:
+        """The blocks in `lines`. If a different header comes, it returns the text in hand from there on."""
+        carried = ""
+        for text in lines:
+            if text is None:
+                yield None
+                continue
+            # A row that a chunk ends within, inside quotes, moves to the next. A stray quote delays it once.
+            end = len(text)
+            if '"' in text and (carried.count('"') + text.count('"')) % 2:
+                end = text.rfind("\n", 0, text.rfind('"')) + 1
+            text, carried = carried + text[:end], text[end:]
+            if following := (yield from self._parse(text)):
+                return following + carried
+        return (yield from self._parse(carried)) or None
+
+    def _parse(self, text: str) -> Generator[Block | None, None, str]:
+        """The block in `text`, up to any different header. It returns the rest."""
+        table, following = self._plain_table(text) if text else None, ""
+        # Only text that is not all numbers can hold a header, so a clean file is not searched.
+        if table is None or self._ragged or self.converter.wordy or self._header_parses:
+            own, following = self._split_at_header(text)
+            if own != text:
+                text, table = own, self._plain_table(own) if own else None
+        yield self._convert(text, self._wordy_table(text) if table is None else table) if text else None
+        return following
+
+    def _split_at_header(self, text: str) -> tuple[str, str]:
+        """The rows above the first different header, with repeats of the same one blanked, and the rest."""
+        parts, done = [], 0
+        for start, stop in find_seams(text, self._separator, self._header):
+            cells = cells_of(text[start:stop], self._separator)
+            if cells == self._header:
+                parts.append(text[done:start])
+                done = stop
+            elif follows_on(self._header, cells):
+                return "".join([*parts, text[done:start]]), text[start:].removeprefix("\ufeff")
+            elif parts and start == done + 1:  # units below a repeated header
+                parts.append("\n")
+                done = stop
+            elif may_head(cells, cells_of(text[stop + 1 : text.find("\n", stop + 1)], self._separator)):
+                line = self.line + text.count("\n", 0, start)
+                raise InputError(
+                    f"{self._place}, line {line:,}: {quote(text[start:stop])} looks like the header of "
+                    "another table; split the file there, or remove the line"
+                )
+        return "".join([*parts, text[done:]]), ""
+
+    def _encoded(self, text: str) -> Any:
         self._has_quotes = '"' in text
-        if (
-            self._has_quotes and text.count('"') % 2
-        ):  # a quote that never closes would swallow the rows after it
+        # A quote that never closes would swallow the rows after it.
+        if self._has_quotes and text.count('"') % 2:
             text = "\n".join(
                 line.replace('"', "") if line.count('"') % 2 else line for line in text.split("\n")
             )
-        data = pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
-        table = self._table(data)
+        return pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
+
+    def _convert(self, text: str, table: Any) -> Block:
         for row in self._ragged:
             if row.text.strip(f' \t"{self._separator}'):
                 example = f"a row of {row.actual_columns}, not {len(self._keys)}, cells: {quote(row.text)}"
-                place = f"{self._place}, line {self._line + row.number - 1:,}"
+                place = f"{self._place}, line {self.line + row.number - 1:,}"
                 self._notes.skip(
                     "rows with too few or too many cells", 1 + row.text.count("\n"), place, example
                 )
@@ -90,15 +136,21 @@ class _Parser:
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
         )
         block = self.converter.convert(dict(zip(self._wanted, arrays, strict=True)), self._locate)
-        self._line += text.count("\n") if self._has_quotes else table.num_rows + len(self._ragged)
+        self.line += text.count("\n") if self._has_quotes else table.num_rows + len(self._ragged)
         return block
 
-    def _table(self, data: Any) -> Any:
+    def _plain_table(self, text: str) -> Any:
+        """The table in `text`, or None if some cell is not a plain number."""
         try:
-            return self._read(data, as_text={*self._roles.labels, *self.converter.wordy})
-        except pa.ArrowInvalid:  # some cell is not a plain number
-            table = self._read(data, as_text=set(self._wanted))
-        return self._table(data) if not self._knows_decimal and self._finds_decimal_comma(table) else table
+            return self._read(self._encoded(text), as_text={*self._roles.labels, *self.converter.wordy})
+        except pa.ArrowInvalid:
+            return None
+
+    def _wordy_table(self, text: str) -> Any:
+        table = self._read(self._encoded(text), as_text=set(self._wanted))
+        if not self._knows_decimal and self._finds_decimal_comma(table):
+            return self._plain_table(text) or self._wordy_table(text)
+        return table
 
     def _finds_decimal_comma(self, table: Any) -> bool:
         """Settle the decimal mark if the cells of `table` allow it, or refuse if they need it and do not."""
@@ -149,4 +201,4 @@ class _Parser:
     def _locate(self, row: int) -> str:
         for ragged in self._ragged:
             row += ragged.number - 1 <= row
-        return f"line {self._line + row:,}"
+        return f"line {self.line + row:,}"

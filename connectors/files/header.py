@@ -22,12 +22,12 @@ class Row(NamedTuple):
 def first_of_data(rows: list[Row]) -> int | None:
     """The position of the first row that has numbers or dates where later rows have them."""
     later = [row.cells for row in rows[len(rows) // 2 :]]
-    usual = [column for column in range(len(later[0])) if any(_is_datum(cells[column]) for cells in later)]
+    usual = [column for column in range(len(later[0])) if any(is_datum(cells[column]) for cells in later)]
     markers = {*BLANKS, *(cells[0] for cells in later)}
     for position, (_, cells) in enumerate(rows):
-        n_data = sum(_is_datum(cells[column]) for column in usual)
+        n_data = sum(is_datum(cells[column]) for column in usual)
         # Details such as `Exported,2026-03-01` open with a word where data open with a datum.
-        is_labelled = usual[:1] == [0] and cells[0] not in markers and not _is_datum(cells[0])
+        is_labelled = usual[:1] == [0] and cells[0] not in markers and not is_datum(cells[0])
         if n_data > (len(usual) // 2 if is_labelled else 0):
             return position
     return None
@@ -57,7 +57,7 @@ def find_header(place: str, above: list[Row], data: list[Row], has_header: bool 
     return None
 
 
-def _is_datum(cell: str) -> bool:
+def is_datum(cell: str) -> bool:
     return is_number(cell) or looks_like_date(cell)
 
 
@@ -84,16 +84,16 @@ def _holds_ids(place: str, first: list[str], body: list[list[str]]) -> bool:
     """Whether a first row with numbers in it names the sensors."""
     ids = [cell for cell in first if cell.isdecimal()]
     words = {cell for cell in first if cell and not cell.isdecimal()}
-    if body and any(names_time(a) and _is_datum(b) for a, b in zip(first, body[0], strict=True)):
+    if body and any(names_time(a) and is_datum(b) for a, b in zip(first, body[0], strict=True)):
         return True  # the other names may be any numbers, such as depths
-    if any(map(_is_datum, words)) or len(set(ids)) < len(ids):
+    if any(map(is_datum, words)) or len(set(ids)) < len(ids):
         return False
     if not body or any(names_time(word) or names_index(word) for word in words):
         return True
     if not words.isdisjoint(BLANKS) or "" in first[1:-1]:
         return False
     for cell, below in zip(first, zip(*body, strict=True), strict=True):
-        if cell in words and any(map(_is_datum, below[:3])) and not any(cell in cells for cells in body):
+        if cell in words and any(map(is_datum, below[:3])) and not any(cell in cells for cells in body):
             return True  # a word above numbers, and not a marker that the readings use too
     if not first[0] and all(cells[0] for cells in body):
         return True  # an unnamed index, as pandas writes it

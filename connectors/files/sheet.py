@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from streamgl.connectors.files.header import Row, find_header, first_of_data
+from streamgl.connectors.files.seams import first_table
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect
 from streamgl.connectors.notes import quote
 from streamgl.connectors.roles import Head
@@ -52,7 +53,7 @@ class Sheet:
         return ", ".join(facts)
 
 
-def survey(place: str, text: str, dialect: Dialect) -> Sheet | None:
+def survey(place: str, text: str, dialect: Dialect, lines_above: int = 0) -> Sheet | None:
     """The sheet that starts with `text`, or None if that holds no data yet."""
     if text.count("\0", 0, 1000) > 4:
         raise InputError(f"{place} is not plain text. Save it as CSV or, for UTF-16, give --encoding utf-16")
@@ -61,7 +62,7 @@ def survey(place: str, text: str, dialect: Dialect) -> Sheet | None:
     if not any(map(str.strip, lines)):
         return None
     separator = dialect.separator or _find_separator(lines)
-    if not (rows := _split(lines, separator, dialect.skip_rows)):
+    if not (rows := first_table(_split(lines, separator, lines_above + dialect.skip_rows))):
         return None
     # Titles come first, so the later half tells the width.
     ((width, _),) = Counter(len(row.cells) for row in reversed(rows[len(rows) // 2 :])).most_common(1)
@@ -80,6 +81,11 @@ def survey(place: str, text: str, dialect: Dialect) -> Sheet | None:
 def squeeze(text: str) -> str:
     """`text` with one space between the cells of each line. No-break spaces are not separators."""
     return b"\n".join(b" ".join(line.split()) for line in text.encode().split(b"\n")).decode()
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    rows = _split([line.removeprefix("\ufeff")], separator, 0)
+    return rows[0].cells if rows else []
 
 
 def _find_separator(lines: list[str]) -> str:
