@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TypeAlias
 
 from streamgl.connectors.cells import parse_number
@@ -32,6 +33,8 @@ def find_clock(date: Column, others: Sequence[Column]) -> Clock:
     for column in others:
         if not math.isnan(time_of_day(column.example)):
             return {column.position: time_of_day}
+    dated = [any(map(str.isdecimal, cell)) for cell in date.cells]  # which a row of totals is not
+    date, *others = (replace(each, cells=list(compress(each.cells, dated))) for each in (date, *others))
     named = [column for column in others if _NAMES_CLOCK.fullmatch(column.name.lower()) and column.example]
     for column in named:
         width = max(map(len, column.filled))
@@ -62,9 +65,8 @@ def find_clock(date: Column, others: Sequence[Column]) -> Clock:
 
 
 def _reads(column: Column, read: Callable[[str], float]) -> bool:
-    """Whether `read` takes all the numbers in `column`. A word such as `Total` does not count against it."""
-    numbers = [cell for cell in column.cells if cell[:1].isdecimal()]
-    return bool(numbers) and not any(math.isnan(read(cell)) for cell in numbers)
+    """Whether `read` takes the cells of `column`, but for the odd damaged one."""
+    return 20 * sum(math.isnan(read(cell)) for cell in column.filled) < len(column.filled)
 
 
 def _restarts_daily(column: Column, date: Column) -> bool:

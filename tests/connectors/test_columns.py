@@ -60,6 +60,12 @@ def test_a_date_and_a_time_of_day_make_one_time(read, text):
     assert (found.nodes, found.times, found.skipped) == (NAMES, TIMES, {})
 
 
+@pytest.mark.parametrize("hours", [{"Hour": HOURS}, {"Time": 100 * HOURS}], ids=["hour", "hhmm"])
+def test_totals_and_damage_do_not_hide_the_time_of_day(read, hours):
+    text = beside(Date=DAYS, **hours) + "2026-03-14,99,1,2,3\nTotal,61800,1,2,3\n"
+    assert read(text, needs_time=True).times == TIMES
+
+
 def test_an_unknown_time_of_day_is_named(read):
     with pytest.raises(InputError, match="in the column 'Time' is not a time of day"):
         read(beside(Date=DAYS, Time=3600 * HOURS), needs_time=True)
