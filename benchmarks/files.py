@@ -37,6 +37,10 @@ def wide(n_samples: int, missing: float = 0.0) -> pl.DataFrame:
     return pl.DataFrame((20 + values).round(4), [f"s{node}" for node in range(N_NODES)]).fill_nan(None)
 
 
+def noise(n_samples: int) -> pl.DataFrame:
+    return pl.DataFrame(np.random.default_rng(1).normal(size=(n_samples, N_NODES)))
+
+
 def timed(n_samples: int, missing: float = 0.0) -> pl.DataFrame:
     times = pl.Series("time", np.datetime64("2026-03-01", "ms") + 1000 * np.arange(n_samples))
     return wide(n_samples, missing).insert_column(0, times)
@@ -67,6 +71,7 @@ class Case:
 
 CASES = [
     Case("csv", 100_000, lambda n, path: wide(n).write_csv(path)),
+    Case("csv, noise to 17 digits", 100_000, lambda n, path: noise(n).write_csv(path)),
     Case("csv, times and gaps", 100_000, lambda n, path: timed(n, missing=0.2).write_csv(path)),
     Case(
         "csv, semicolons",

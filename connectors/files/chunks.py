@@ -39,10 +39,12 @@ def gathered(parts: Iterator[bytes]) -> Iterator[bytes]:
     size, wanted = 0, _CHUNK // 2
     try:
         for part in parts:
-            waiting.append(part)
             size += len(part)
-            if size >= wanted:
-                chunk, waiting, size = b"".join(waiting), [], 0
+            if size < wanted:
+                waiting.append(part)
+            else:
+                end = part.rfind(b"\n") + 1 or len(part)  # text that ends a line need not be cut again
+                chunk, waiting, size = b"".join([*waiting, memoryview(part)[:end]]), [part[end:]], 0
                 # A parser pays for each column of each chunk, so long lines need larger ones.
                 line = _CHUNK // 8 // (chunk.count(b"\n", 0, _CHUNK // 8) + 1)
                 wanted = max(_CHUNK // 2, min(_ROWS * line, 4 * _CHUNK))

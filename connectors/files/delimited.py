@@ -132,9 +132,7 @@ class _Parser:
                 self._notes.skip(
                     "rows with too few or too many cells", 1 + row.text.count("\n"), place, example
                 )
-        arrays = (
-            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-        )
+        arrays = (column.chunk(0) for column in table.combine_chunks().columns)
         block = self.converter.convert(dict(zip(self._wanted, arrays, strict=True)), self._locate)
         self.line += text.count("\n") if self._has_quotes else table.num_rows + len(self._ragged)
         return block
@@ -173,9 +171,10 @@ class _Parser:
         self._ragged, threaded = [], threaded and data.size >= _THREADED_FROM
         text, number = pa.string(), pa.float64()
         types = {self._keys[column]: text if column in as_text else number for column in self._wanted}
+        block_size = data.size // (1 + threaded) + 1  # no row is too long for two blocks
         table = pyarrow.csv.read_csv(
             data,
-            pyarrow.csv.ReadOptions(column_names=self._keys, use_threads=threaded, block_size=data.size + 1),
+            pyarrow.csv.ReadOptions(column_names=self._keys, use_threads=threaded, block_size=block_size),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator,
                 quote_char=self._has_quotes and '"',  # parsing is faster without

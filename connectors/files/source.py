@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,7 @@ from streamgl.connectors.tables import read_batches
 from streamgl.connectors.watermark import Watermark, slots_of
 from streamgl.errors import InputError
 
+_Item = TypeVar("_Item")
 _PARQUET = b"PAR1"
 _ARCHIVES = {
     "a zip file or a workbook": rb"PK\x03\x04",
@@ -163,6 +164,7 @@ class FileSource:
             if re.match(start, first):
                 raise InputError(f"{name} is {kind}; unpack it, or save its table as CSV")
         lines = chunks.whole_lines(chain([first], content), name, self._dialect.encoding)
+        lines = lines if is_pipe else _read_ahead(lines)
         head = yield from chunks.take_head(lines)
         if _JSON.search(head[:1000]):
             self._layout.check_suits_records(name)
@@ -189,12 +191,12 @@ class FileSource:
             raise InputError(f"{name} cannot be read as Parquet: {error}") from None
 
 
-def _read_ahead(blocks: Iterator[Block | None]) -> Generator[Block | None, None, None]:
-    """Read the next blocks on another core while the caller learns this one."""
+def _read_ahead(items: Iterator[_Item]) -> Generator[_Item, None, None]:
+    """Make the next items on another core while the caller works on this one."""
     with ThreadPoolExecutor(1) as reader:
-        upcoming = deque(reader.submit(lambda: [*islice(blocks, 1)]) for _ in range(2))
+        upcoming = deque(reader.submit(lambda: [*islice(items, 1)]) for _ in range(2))
         while found := upcoming.popleft().result():
-            upcoming.append(reader.submit(lambda: [*islice(blocks, 1)]))
+            upcoming.append(reader.submit(lambda: [*islice(items, 1)]))
             yield found[0]
 
 
