@@ -101,8 +101,11 @@ class Column:
         leads = self.position == 0 and len(steps) >= 5 * _ENOUGH_ROWS and neighbour.steps is None
         return bool((leads and steps.all()) or np.ptp(steps) <= 1e-3 * steps.max())
 
-    def names_devices(self, times: Sequence[str], n_others: int) -> bool:
-        """Whether it is the node column of a long table with `n_others` columns besides it and `times`."""
+    def names_devices(self, times: Sequence[str], n_others: int, has_value: bool = False) -> bool:
+        """Whether it is the node column of a long table with `n_others` columns besides it and `times`.
+
+        `has_value` says that one of them is called so, which no sensor of a wide table is.
+        """
         is_named = _NAMES_DEVICE.fullmatch(self.name) is not None
         is_text = not is_number(self.example)
         if not (is_text or self.example.isdecimal()):
@@ -117,7 +120,7 @@ class Column:
             return len(set(zip(times, self.cells, strict=True))) > 0.9 * len(times) and (
                 is_text or len(times) >= 5 * n_names
             )
-        return is_text and n_others == 1 and n_names > 1
+        return is_text and n_names > 1 and (n_others == 1 or (has_value and len(self.cells) >= 2 * n_names))
 
     def _counts_with_breaks(self) -> bool:
         """Whether it counts but for a few lost rows or restarts. A meter's steps vary, or often are zero."""

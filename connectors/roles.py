@@ -163,6 +163,7 @@ class Head:
 
     def _sensors(self, free: list[Column], times: list[Column], layout: Layout, notes: Notes) -> list[Column]:
         stamps = [" ".join(cells) for cells in zip(*(column.cells for column in times), strict=True)]
+        has_value = any(column.name.lower() == "value" for column in free)
         counters: list[Column] = []
         texts: list[Column] = []
         sensors: list[Column] = []
@@ -171,7 +172,7 @@ class Head:
                 counters.append(column)
                 continue
             (texts if self._holds_text(column, layout) else sensors).append(column)
-            if column.names_devices(stamps, len(free) - 1):
+            if column.names_devices(stamps, len(free) - 1, has_value):
                 raise self._refusal(
                     f"this looks like long format, one reading a row: give --node {quote(column.name)}, "
                     f"--value COLUMN and --interval DURATION. If it is not, --ignore {quote(column.name)}"
