@@ -228,7 +228,8 @@ class Decoder:
                 faults.append(Reject(at, str(error)))
         if faults:
             blank_out(rest := np.array([*numbers.values()]), self.layout)
-            if self._gaps is None or not np.isfinite(rest).any():
+            fewest = 2 if plan.node is None else 1  # a whole sample without a pair says nothing of the graph
+            if self._gaps is None or np.isfinite(rest).sum() < fewest:
                 raise ValueError(faults[0].reason)
             self._gaps += faults
         return numbers

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from streamgl.connectors.cells import BLANKS, is_number
+from streamgl.connectors.fields import respelled
 from streamgl.connectors.layout import Layout, names_time
 from streamgl.connectors.messages import Decoder, flatten
 from streamgl.connectors.notes import Notes, listing
@@ -49,9 +50,12 @@ def refine(
         ["" if (cell := record.get(key)) is None else str(cell).strip() for record in flat] for key in keys
     ]
     # Records need not all have the same fields, so one to ignore may be absent, and a number is no position.
-    ignored = [str(key) for key in keys if layout.ignores(str(key))]
+    spelled = respelled(layout, keys)
+    ignored = [str(key) for key in keys if spelled.ignores(str(key))]
     head = Head(place, list(map(str, keys)), cells)
     roles = head.assign(replace(layout, ignore=tuple(ignored)), notes, needs_time)
+    if roles.clock and needs_time:
+        raise InputError(f"{place}: the date and the time of day are in separate fields; join them in one")
 
     values = set(roles.values)
     if not layout.values:

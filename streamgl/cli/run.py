@@ -103,18 +103,10 @@ class Run:
             raise CheckpointError(f"the folder for the checkpoint {path} does not exist")
         state = checkpoint.load(path) if path is not None and path.exists() else None
         try:
-            self._pipeline = Pipeline.start(recipe, state)
+            self._pipeline = Pipeline.start(recipe, state, self._job.layout)
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
         self._bookmark = Bookmark((state or {}).get("bookmark"))
-        # Another measurement would take over the same node names, and nothing else would show it.
-        self._measured = (
-            " ".join(sorted(self._job.layout.values)).casefold() if self._job.layout.node else None
-        )
-        if self._measured and (saved := (state or {}).get("measured")) and saved != self._measured:
-            raise CheckpointError(
-                f"{path}: --value {self._measured} conflicts with the checkpoint's, {saved}"
-            )
         if path is not None:
             checkpoint.discard_drafts(path)  # or a run that is killed at each save would fill the disk
         self._dropped_before = self._pipeline.dropped
@@ -182,8 +174,7 @@ class Run:
             return
         self._unsaved = False
         started = time.monotonic()
-        own = {"bookmark": self._bookmark.to_state(), "measured": self._measured}
-        checkpoint.save(self._job.state, self._pipeline.to_state() | own)
+        checkpoint.save(self._job.state, self._pipeline.to_state() | {"bookmark": self._bookmark.to_state()})
         self._save_at = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
 
     def _save_report(self, n_samples_before: int) -> None:

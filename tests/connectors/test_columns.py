@@ -172,3 +172,16 @@ def test_an_archive_is_to_be_unpacked(read):
     for content in zipped.getvalue(), bz2.compress(text), lzma.compress(text), gzip.compress(tar):
         with pytest.raises(InputError, match="unpack it"):
             read(content)
+
+
+def test_a_historians_export_is_not_taken_for_a_wide_table(read):
+    rows = (f"{60 * row},TT{row % 3},{row % 7}.5,192\n" for row in range(30))
+    with pytest.raises(InputError, match="long format, one reading a row: give --node 'tag'"):
+        read("time,tag,value,quality\n" + "".join(rows))
+
+
+def test_json_with_the_date_and_the_hour_apart_is_refused_where_times_matter(read):
+    text = beside(Date=DAYS, Hour=HOURS)
+    lines = pd.read_csv(io.StringIO(text)).to_json(orient="records", lines=True)
+    with pytest.raises(InputError, match="separate fields"):
+        read(lines, needs_time=True)

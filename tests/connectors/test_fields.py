@@ -45,14 +45,19 @@ def read(layout, *messages, default_time=None):
 
 @pytest.mark.parametrize("bad", ["ERR", "v2.1", True, [1], "2..5"])
 def test_one_bad_field_is_a_gap(bad):
-    found, rejects, (gap,) = read(Layout(), {"a": 1, "b": 2}, {"a": 3, "b": bad}, {"a": 5, "b": 6})
-    assert (found, rejects) == ([(None, {"a": 1, "b": 2}), (None, {"a": 3}), (None, {"a": 5, "b": 6})], [])
+    found, rejects, (gap,) = read(Layout(), {"a": 1, "b": 2}, {"a": 3, "b": bad, "c": 4})
+    assert (found, rejects) == ([(None, {"a": 1, "b": 2}), (None, {"a": 3, "c": 4})], [])
     assert "in the field 'b' is not a number" in gap
 
 
+def test_a_sample_with_no_pair_beside_a_bad_field_is_a_bad_message():
+    found, rejects, gaps = read(Layout(), {"a": 3, "b": "warm"})
+    assert (found, len(rejects), gaps) == ([], 1, [])
+
+
 def test_a_text_field_is_never_a_node():
-    (block,), _ = Decoder(Layout()).decode([b'{"a": 1, "fw": "v2.1"}'], gaps=[])
-    assert block.nodes == ("a",)
+    (block,), _ = Decoder(Layout()).decode([b'{"a": 1, "b": 2, "fw": "v2.1"}'], gaps=[])
+    assert block.nodes == ("a", "b")
 
 
 def test_one_bad_measurement_of_a_device_is_a_gap():
