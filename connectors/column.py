@@ -113,6 +113,8 @@ class Column:
         n_names = len(set(self.cells))
         if is_named:
             return n_names > 1 or n_others == 1
+        if is_text and has_value and 1 < n_names <= len(self.cells) / 2:
+            return True
         if is_text and any(map(is_number, self.cells)):
             return False  # readings that start with a marker
         rows_a_time = len(times) / max(len(set(times)), 1)
@@ -120,7 +122,7 @@ class Column:
             return len(set(zip(times, self.cells, strict=True))) > 0.9 * len(times) and (
                 is_text or len(times) >= 5 * n_names
             )
-        return is_text and n_names > 1 and (n_others == 1 or (has_value and len(self.cells) >= 2 * n_names))
+        return is_text and n_others == 1 and n_names > 1
 
     def _counts_with_breaks(self) -> bool:
         """Whether it counts but for a few lost rows or restarts. A meter's steps vary, or often are zero."""

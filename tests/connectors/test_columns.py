@@ -175,7 +175,7 @@ def test_an_archive_is_to_be_unpacked(read):
 
 
 def test_a_historians_export_is_not_taken_for_a_wide_table(read):
-    rows = (f"{60 * row},TT{row % 3},{row % 7}.5,192\n" for row in range(30))
+    rows = (f"{60 * row},{NAMES[row % 3]},{row % 7}.5,192\n" for row in range(30))
     with pytest.raises(InputError, match="long format, one reading a row: give --node 'tag'"):
         read("time,tag,value,quality\n" + "".join(rows))
 
