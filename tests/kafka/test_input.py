@@ -22,6 +22,11 @@ def _hear_the_log(caplog):
     caplog.set_level(logging.INFO, "streamgl.kafka")
 
 
+def logged(caplog):
+    """The service's own lines. Kafka's client may log from its threads at any moment."""
+    return [record.message for record in caplog.records if record.name == "streamgl.kafka"]
+
+
 def test_times_ids_and_bad_fields_cost_no_reading_and_become_no_node(rig, caplog):
     clean = [json.loads(message) for message in samples(table(200))]
     for sample in clean[120:]:
@@ -35,9 +40,9 @@ def test_times_ids_and_bad_fields_cost_no_reading_and_become_no_node(rig, caplog
     assert (set(rig.graphs()[-1].nodes), rig.graphs()[-1].time) == (set(clean[0]), START + 199)
     assert [count(service, "rejects_total", kind=kind) for kind in ("field", "invalid")] == [80, 1]
     assert [record.value for record in rig.records(rig.dead_letter)] == [b'{"s3": "ERR"}']
-    (understood,) = [line for line in caplog.messages if line.startswith("network ")]
+    (understood,) = [line for line in logged(caplog) if line.startswith("network ")]
     assert all(part in understood for part in ("12 nodes", "time in 't'", "left out 'created_at', 'id'"))
-    totals = caplog.messages[-1].removeprefix("skipped in this run: ").split("; ")
+    totals = logged(caplog)[-1].removeprefix("skipped in this run: ").split("; ")
     assert sorted(totals) == ["fields that are not numbers: 80", "invalid messages: 1"]
 
 
@@ -91,12 +96,12 @@ def test_the_log_accounts_for_what_it_held_back(caplog):
     for _ in range(210):
         journal.skip("late", 8, "a late reading")
     journal.catch_up()
-    assert caplog.messages == ["skipped a late reading (7 more like it; 8 so far)"]
+    assert logged(caplog) == ["skipped a late reading (7 more like it; 8 so far)"]
     now = 10
     journal.catch_up()
     journal.skip("late", 1, "a late reading")
     journal.sum_up()
-    assert caplog.messages[1:] == [
+    assert logged(caplog)[1:] == [
         "skipped a late reading (1,671 more like it; 1,680 so far)",
         "skipped in this run: readings that came too late (see --lateness): 1,681",
     ]
@@ -106,5 +111,5 @@ def test_thousands_of_networks_do_not_flood_the_log(caplog):
     journal = Journal()
     for network in [*range(5000), 0]:
         journal.understand(str(network), "2 nodes")
-    assert caplog.messages[:20] == [f"network '{network}': 2 nodes" for network in range(20)]
-    assert len(caplog.messages) == 21
+    assert logged(caplog)[:20] == [f"network '{network}': 2 nodes" for network in range(20)]
+    assert len(logged(caplog)) == 21
