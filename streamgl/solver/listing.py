@@ -21,12 +21,12 @@ class Listing:
     def pairs(self) -> Pairs:
         return Pairs(*self._ends, self.measures[0])
 
-    def add(self, keys: Ints) -> bool:
-        """List those of `keys` that are new, measuring only them. Gives whether the arrays were replaced."""
+    def add(self, keys: Ints) -> None:
+        """List those of `keys` that are new, measuring only them."""
         keys.sort()
         keys = keys[: _keep_new(keys, self.keys, self.counts)].copy()
         if self.measures and not len(keys):
-            return False
+            return
         ends = _ends_of(keys)
         measures = self._source.measure(*ends)
         if self.measures:
@@ -37,7 +37,6 @@ class Listing:
             keys = _inserted(self.keys.view(np.float64), slots, keys.view(np.float64)).view(np.int64)
             ends = _ends_of(keys)
         self.keys, self._ends, self.measures = keys, ends, measures
-        return True
 
 
 def _ends_of(keys: Ints) -> tuple[Indices, Indices]:

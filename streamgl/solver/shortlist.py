@@ -69,6 +69,7 @@ class Shortlist:
                 done += optimum.iterations
                 if not _find_passed(self.dual.reshape(-1), self._caps, self._passed):
                     break
+                del optimum
                 self._search(self.dual, problem)
         return Optimum(problem, optimum.weights, optimum.bounds, done)
 
@@ -85,8 +86,10 @@ class Shortlist:
         self.n_searches, self.n_searched = self.n_searches + 1, self.n_searched + n_nodes
         found = self._source.search(base, bar, quota)
         _raise_caps(base, bar, quota, caps)
-        if listing.add(found):
-            self._working = WorkingSet(listing.pairs, dual)
+        if self.n_searches > 1:
+            del self._working  # so that the old list and its copies are not all held beside the new
+        listing.add(found)
+        self._working: WorkingSet = WorkingSet(listing.pairs, dual)
 
     def _rescue(self, stalled: Optimum, limit: int, observe: Observer | None) -> Optimum:
         """Hand each lane in which FDPG stalled to the safeguard, and keep the better answer."""
