@@ -19,7 +19,7 @@ _LOST = math.log(3)
 _MOST_STEPS = 16
 _LONGEST_STEP = math.log(8)
 _WORST_CONDITION = 300  # of dual / alpha: past it the degree hardly falls, and solves slow down
-_FAINT = 0.03  # of the mean weight: a lighter edge counts as a fraction of one
+_FAINT = 0.3  # of the weight that 90% of the wanted edges reach: a lighter one counts as a fraction
 _DUPLICATE = 1e-13  # of another distance: what rounding leaves between two copies of a sensor
 _FLATTEST = 0.25  # slope of miss against log alpha that still pins alpha down
 
@@ -81,7 +81,9 @@ def _attempt(shortlist: Shortlist, degree: float, problem: Problem, smooth: bool
     n_nodes, n_edges = int(np.count_nonzero(shortlist.dual)), int(np.count_nonzero(weights.values))
     wanted = n_nodes * min(degree, n_nodes - 1) / 2
     if smooth and n_edges:
-        reached = np.minimum(weights.values * (wanted / _FAINT / weights.values.sum()), 1).sum()
+        rank = max(len(weights.values) - math.ceil(0.9 * wanted), 0)
+        faint = _FAINT * np.partition(weights.values, rank)[rank]
+        reached = np.minimum(weights.values / faint, 1).sum() if faint else n_edges
     else:
         reached = wanted if abs(n_edges - wanted) <= 0.5 else n_edges
     miss = math.log(max(reached, 1) / max(wanted, 1))
@@ -98,7 +100,7 @@ def _approach(shortlist: Shortlist, degree: float, latest: Calibration) -> Calib
     slope, flat_steps = 1.0, 0
     for _ in range(_MOST_STEPS):
         low, high = (low, latest.level) if latest.miss > 0 else (latest.level, high)
-        if abs(best.miss) <= _AIM or high - low < _AIM / 4 or flat_steps == 3:
+        if abs(best.miss) <= _AIM or high - low < _AIM / 4 or (flat_steps >= 3 and low == -math.inf):
             break
         level = latest.level - min(max(latest.miss / slope, -_LONGEST_STEP), _LONGEST_STEP)
         if not low < level < high:

@@ -222,6 +222,17 @@ def test_the_degree_is_reached_and_held(memory, random, degree):
     assert np.quantile(misses, 0.99 if degree == 3 else 1) <= 0.1
 
 
+@pytest.mark.parametrize(("n_nodes", "group"), [(90, 3), (600, 3), (600, 5)])
+def test_the_degree_is_reached_among_independent_groups(n_nodes, group):
+    rng = np.random.default_rng(0)
+    table = np.repeat(rng.normal(size=(1024, n_nodes // group)), group, axis=1)
+    table += rng.normal(0, 0.3, table.shape)
+    *_, tracked = GraphLearner().track(table, every=100)
+    assert_same_graph(tracked, learned(table[:1000]).graph)
+    for graph in (learned(table).graph, learn_graph(table)):
+        assert graph.mean_degree == pytest.approx(6, rel=0.1)
+
+
 @pytest.mark.parametrize("columns", [[0], range(10), range(0, 30, 3)], ids=str)
 def test_the_degree_is_reached_when_some_columns_are_in_other_raw_units(columns):
     table = smooth(30, 300)
