@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamgl.arrays import Floats
+from streamgl.arrays import Flags, Floats, Ints
 from streamgl.calibration import correct, quota_for
 from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging
@@ -73,19 +73,23 @@ def _standardized(readings: Floats) -> Floats:
 
 
 def _bulk(ordered: Floats) -> tuple[Floats, Floats, Floats]:
-    """The range of each sorted row without its outer values, and how far beyond it a reading is wild.
+    """The range of each sorted row without its outer values, and how far beyond it a reading is wild."""
 
-    Only distinct values count, so neither a marker such as -9999 nor a rain gauge's zeros can fill the range.
-    """
-    steps = np.diff(ordered, axis=1, prepend=ordered[:, :1])
+    def count(flags: Flags) -> Ints:
+        return np.asarray(flags.sum(axis=1, keepdims=True))
+
+    size, steps = count(np.isfinite(ordered)), np.diff(ordered, axis=1, prepend=ordered[:, :1])
+    share, middle = np.where(size >= 8, _TRIMMED, 0.0), size // 2
+    # Trim by count, which sheds glitches. The median's copies do not count: a rain gauge is mostly zeros.
+    n_trimmed = np.ceil(share * (size - count(ordered == np.take_along_axis(ordered, middle, 1))))
+    # And by distinct values, which sheds a marker such as -9999 however often it comes.
     ranks = (steps > 0).cumsum(axis=1)
-    counts, last = np.isfinite(ordered).sum(axis=1, keepdims=True), ranks[:, -1:]
-    trimmed = np.where(counts >= 8, np.minimum(np.ceil(_TRIMMED * (last + 1)), last // 2), 0)
-    first, final = (
-        (ranks < trimmed).sum(axis=1, keepdims=True),
-        (ranks < last - trimmed).sum(axis=1, keepdims=True),
+    n_shed = np.minimum(np.ceil(share * (ranks[:, -1:] + 1)), ranks[:, -1:] // 2)
+    first = np.maximum(n_trimmed, count(ranks < n_shed))
+    final = np.minimum(size - 1 - n_trimmed, count(ranks < ranks[:, -1:] - n_shed))
+    low, high = (
+        np.take_along_axis(ordered, place.astype(np.int64), 1)
+        for place in (np.minimum(first, middle), np.maximum(final, (size - 1) // 2))
     )
-    low = np.take_along_axis(ordered, np.minimum(first, counts // 2), 1)
-    high = np.take_along_axis(ordered, np.maximum(final, (counts - 1) // 2), 1)
     least_step = steps.min(axis=1, keepdims=True, initial=LARGEST_READING, where=steps > 0)
     return low, high, _WILD_RANGES * np.maximum(high - low, least_step)

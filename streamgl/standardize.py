@@ -9,6 +9,7 @@ A reading that cannot be trusted is withheld, which makes it a gap like any othe
 Both kinds may instead mean that the statistics are wrong, so they go on probation: a wild reading at once,
 and a still one when its run outweighs the statistics. `_PROBATION` of them that vary, with no ordinary change
 between, start the statistics afresh. So a glitch changes nothing, and a new level or gain is absorbed.
+What keeps coming back is signal: statistics then span both levels, and lulls become usual.
 """
 
 import copy
@@ -39,6 +40,7 @@ _STILL = 1 / 16  # of a node's usual jump
 _CLIPPED = 5.0
 _PROBATION = 8
 _MOST_ALIKE = 3  # readings in a row on probation, so that a rare event meets the next one there
+_RECURRING = 2.2  # new levels; an offset that comes and goes makes 2
 _SHORTEST_STUCK = 6.0
 _LONGEST_HEALTHY = 100.0  # beyond the weight of the statistics
 
@@ -56,6 +58,8 @@ class _Nodes(NamedTuple):
     silent: Floats  # samples since a reading
     idle: Floats  # samples since a reading that was passed on
     n_held: Floats
+    n_levels: Floats  # new ones, within the memory
+    two_valued: Floats  # so far. It may be a switch, or a slow sensor and its marker, so probation goes on
 
 
 class Standardizer:
@@ -139,7 +143,8 @@ def _standardize(
             store_run(row, first, _update(nodes, first, trusted, retention[sample]))
             while on_probation:
                 node = first + lowest_bit(on_probation)
-                row[node] = _hold(nodes, held, node, samples[sample, node])
+                if _hold(nodes, held[:, node], node, samples[sample, node]):
+                    row[node] = _restart(nodes, held[:, node], node, samples[sample, node], row[node])
                 on_probation &= on_probation - 1
             passed_on = load_run(row, first) if enabled else reading
             store_run(row, first, passed_on)
@@ -181,10 +186,13 @@ def _screen(nodes: _Nodes, first: int, reading: Any) -> tuple[Any, int]:
     )
     store_run(nodes.jump, first, where(changed, jump + (minimum(step, jump * 4.0) - jump) * 0.05, jump))
     store_run(nodes.last, first, where(changed, reading, last))
-    store_run(nodes.n_held, first, where(changed, 0.0, load_run(nodes.n_held, first)))
+    two_valued = load_run(nodes.two_valued, first)
+    n_held = load_run(nodes.n_held, first)
+    store_run(nodes.n_held, first, where(changed, n_held * two_valued, n_held))
     run = where(changed, 0.0, where(reading == reading, run + 1.0, run))
     store_run(nodes.run, first, run)
     doubtful = (distance >= fence) | ((run > maximum(longest, weight)) & (step > 0.0))
+    doubtful = doubtful | ((two_valued > 0.0) & (reading == reading))
     return where((distance < fence) & (run <= longest), reading, math.nan), bits(doubtful)
 
 
@@ -201,35 +209,61 @@ def _update(nodes: _Nodes, first: int, reading: Any, retention: float) -> Any:
     store_run(nodes.center, first, center + step * deviation)
     store_run(nodes.scale, first, scale)
     store_run(nodes.weight, first, weight)
+    n_levels = load_run(nodes.n_levels, first)
+    store_run(nodes.n_levels, first, where(n_levels > 0.01, n_levels * retention, 0.0))
     return where(accepted & (scale > 0.0), (1.0 - step) * deviation / scale, math.nan)
 
 
-@bare_kernel
-def _hold(nodes: _Nodes, held: Floats, node: int, reading: float) -> float:
-    """Put a reading on probation. Gives its score if it completes a fresh start, and NaN if not."""
-    values, n_held, n_alike = held[:, node], int(nodes.n_held[node]), 0
-    for back in range(1, min(n_held, _MOST_ALIKE) + 1):
-        n_alike += values[(n_held - back) % _PROBATION] == reading
-    if n_alike == _MOST_ALIKE:
-        return math.nan
+@inlined
+def _hold(nodes: _Nodes, values: Floats, node: int, reading: float) -> bool:
+    """Put a reading on probation, unless it adds nothing. Gives whether there is a full set to judge."""
+    n_held = int(nodes.n_held[node])
+    if _n_alike(values, n_held, reading) == _MOST_ALIKE:
+        return False
     values[n_held % _PROBATION] = reading
     nodes.n_held[node] += 1
-    if nodes.n_held[node] < _PROBATION:
-        return math.nan
+    return n_held + 1 >= _PROBATION
+
+
+@inlined
+def _n_alike(values: Floats, n_held: int, reading: float) -> int:
+    count = 0
+    for back in range(1, min(n_held, _MOST_ALIKE) + 1):
+        count += values[(n_held - back) % _PROBATION] == reading
+    return count
+
+
+@bare_kernel
+def _restart(nodes: _Nodes, values: Floats, node: int, reading: float, score: float) -> float:
+    """Start the statistics afresh if the `values` on probation call for it. Gives the reading's `score`."""
     # Among distinct values, a marker such as -9999 counts once however often it comes.
     median = _ranked(values, math.nan, 0.5)
     fence = _ranked(values, median, 0.65) * 8
     count = first = second = 0.0
+    other, two_valued = median, True
     for value in values:
         if abs(value - median) <= fence:
             count, first, second = count + 1, first + (value - median), second + (value - median) ** 2
+            other = value if other == median else other
+            two_valued &= value in (median, other)
     center, scale = median + first / count, math.sqrt((second - first * first / count) / (count - 1))
     if count < _PROBATION - 2 or not scale > 0:
-        return math.nan
-    if scale < nodes.scale[node] * _STILL:  # if such lulls keep coming, they are part of the signal
+        return score
+    old_scale, leap = nodes.scale[node], abs(center - nodes.center[node])
+    is_lull, was_on_trial = scale < old_scale * _STILL, nodes.two_valued[node]
+    nodes.two_valued[node] = two_valued
+    if was_on_trial and not is_lull and max(leap, scale) < WILD * max(old_scale, nodes.jump[node] / 2):
+        return score
+    if is_lull:
         nodes.usual_run[node] = min(nodes.run[node], 2 * _longest_run(nodes.usual_run[node], math.inf))
+    elif old_scale and leap > _CLIPPED * scale:
+        nodes.n_levels[node] += 1
+        if nodes.n_levels[node] > _RECURRING:
+            center, scale = (center + nodes.center[node]) / 2, leap / 2
+            nodes.usual_run[node] = max(nodes.usual_run[node], nodes.weight[node])
     nodes.center[node], nodes.scale[node], nodes.weight[node] = center, scale, count
-    nodes.last[node], nodes.jump[node], nodes.run[node], nodes.n_held[node] = reading, scale, n_alike, 0
+    nodes.run[node] = _n_alike(values, int(nodes.n_held[node]), reading) - 1
+    nodes.last[node], nodes.jump[node], nodes.n_held[node] = reading, scale, 0
     return (reading - center) / scale if abs(reading - median) <= fence else math.nan
 
 

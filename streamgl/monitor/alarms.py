@@ -14,6 +14,7 @@ FAULT, SILENT, RECOVERED = 1, 2, 3  # values of `news`
 
 _HOLD = 3  # memories for which a faulty sensor is kept from the graph, before its readings are accepted
 _LARGEST_Z = 1e9
+_MARKER = LARGEST_READING / 10  # wild in any units
 # The alarm level is a power of the peak that most sensors stay under, as higher peaks mean heavier tails.
 _TAIL, _LOWEST_LEVEL = 1.5, 2.6
 _SURPRISE_MARGIN, _LOWEST_SURPRISE = 2.0, 40.0
@@ -21,6 +22,7 @@ REVIEW_EVERY = 16  # samples
 _FEW_PEAKS, _PEAK_RETENTION, _PEAK_STEP = 0.25, 0.995, 1.02
 _SUSPECT, _CALM = 0.8, 0.55  # shares of the alarm level
 _STUCK = _CALM * _LOWEST_SURPRISE
+_OFTEN_STILL = 0.1
 _RAISE_AFTER, _LIFT_AFTER = 4, 12  # readings in a row
 _YOUTH = (
     96.0  # the age at which a sensor's level is still doubled, as it has seen too little of what is usual
@@ -58,8 +60,8 @@ def judge(sensors: Record, network: Record, readings: Floats) -> bool:
             accused = _watch_healthy(sensor, network)
             deviating += sensor.deviation > _SUSPECT * network.alarm_level
         if (sensor.held or accused) and readings[i] == readings[i]:
-            # Shown a constant, the learner keeps the node without edges. A silent one it would retire.
-            readings[i] = sensor.anchor if network.standardizes and sensor.surprise >= _STUCK else np.nan
+            # Shown a marker, the learner keeps the node without edges. A silent one it would retire.
+            readings[i] = _MARKER if network.standardizes and sensor.surprise >= _STUCK else np.nan
         any_news = any_news or sensor.news > 0
     crowded = deviating > max(_CROWD * network.n_sensors, _SMALLEST_CROWD)
     network.crowded = _CROWD_LINGERS if crowded else max(network.crowded - 1, 0.0)
@@ -86,13 +88,17 @@ def _watch_healthy(sensor: Record, network: Record) -> bool:
 @inlined
 def _watch_faulty(sensor: Record, network: Record) -> None:
     sensor.faulty += 1
-    sensor.held = sensor.held and (sensor.faulty < _HOLD * network.memory or sensor.surprise >= _STUCK)
+    if sensor.held:
+        sensor.held = (
+            1 if sensor.surprise >= _STUCK else (sensor.held + 1) * (sensor.held < _HOLD * network.memory)
+        )
     if sensor.score == sensor.score:
         calm = (
             sensor.deviation < _CALM * network.alarm_level
             and sensor.surprise < _CALM * network.surprise_level
         )
-        sensor.streak = sensor.streak + 1 if calm else 0
+        moves = not sensor.still or sensor.repeat_rate > _OFTEN_STILL  # a flicker, too, starts out calm
+        sensor.streak = sensor.streak + moves if calm else 0
     if sensor.streak >= _LIFT_AFTER:
         sensor.news, sensor.lasted = RECOVERED, sensor.faulty - 1
         sensor.lenience = min(sensor.lenience + _LENIENCE, _MOST_LENIENCE)

@@ -59,7 +59,7 @@ _SENSOR = {
     "peak_surprise": 0,
     # Alarms
     "faulty": 0,  # samples for which the alarm has stood
-    "held": 0,  # whether its readings are kept from the graph
+    "held": 0,  # samples for which its readings have been kept from the graph, since it was last stuck
     "silent": 0,
     "streak": 0,  # readings in a row that speak for raising the alarm, or for lifting it
     "lenience": 0,

@@ -169,6 +169,33 @@ def test_a_change_of_gain_is_absorbed(gain):
     assert len(learner.graph.neighbors(7).keys() ^ CLEAN.neighbors(7).keys()) <= 2
 
 
+def test_a_marker_among_a_slow_sensors_first_readings_leaves_its_statistics():
+    learner = learned(np.array([[20, 20, 20, -9999] * 3 + [20, 21] * 20]).T)
+    assert (learner.center[0], learner.scale[0]) == pytest.approx((20.5, 0.5), abs=0.1)
+
+
+def test_glitches_in_coarse_readings_are_left_out_of_a_whole_table():
+    rng, table = np.random.default_rng(0), np.round(2 * TABLE)
+    glitches = rng.random(table.shape) < 0.01
+    damaged = np.where(glitches, rng.uniform(1e3, 6e4, table.shape), table)
+    assert f1(learn_graph(damaged), learn_graph(np.where(glitches, np.nan, table))) >= 0.99
+
+
+@pytest.mark.parametrize("noise", [0.1, 1, 5])
+def test_machines_that_switch_between_distant_levels_are_learned(noise):
+    rng = np.random.default_rng(0)
+    running = [np.repeat(np.arange(60) % 2, rng.integers(40, 120, 60))[:2400] for _ in range(6)]
+    table = 100 * np.repeat(np.transpose(running), 5, axis=1) + rng.normal(0, noise, (2400, 30))
+    edges = learned(table, degree=4).graph.edges()
+    assert [source // 5 == target // 5 for source, target, _ in edges] == [True] * 60
+
+
+def test_an_offset_that_comes_and_goes_leaves_the_scale():
+    table = TABLE.copy()
+    table[500:600, 7] += 1000
+    assert learned(table[:700]).scale[7] == pytest.approx(TABLE[:, 7].std(), rel=0.2)
+
+
 @pytest.mark.parametrize("kind", ["door", "rain"])
 def test_sensors_that_are_rarely_active_are_learned(kind):
     excess = np.maximum(smooth(50, 3000) / TABLE.std(axis=0) - 1.75, 0)  # active 4% of the time

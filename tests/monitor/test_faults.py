@@ -167,10 +167,13 @@ def test_higher_sensitivity_catches_smaller_faults():
 
 
 @pytest.mark.parametrize("memory", [{"half_life": 100}, {"window": 100}], ids=str)
-@pytest.mark.parametrize(("level", "flicker"), [(0, 0), (0, 0.002), (-9999, 0)])
-def test_a_dead_sensor_raises_one_alarm_and_stays_without_edges(memory, level, flicker):
+@pytest.mark.parametrize(
+    ("level", "flicker", "glitch"), [(0, 0, 0), (0, 0.002, 0), (0, 0.01, 0), (-9999, 0, 0), (0, 0, -9999)]
+)
+def test_a_dead_sensor_raises_one_alarm_and_stays_without_edges(memory, level, flicker, glitch):
     table, monitor = stream(2000), Monitor(GraphLearner(**memory))
-    table[400:, 3] = level + flicker * np.random.default_rng(0).integers(2, size=1600)
+    table[400:, 3] = level + flicker * np.random.default_rng(0).uniform(size=1600)
+    table[450::50, 3] += glitch
     assert told(monitor.learn_many(table[:600])) == [("sensor_fault", 3)]
     for rows in np.split(table[600:], 14):
         assert monitor.learn_many(rows) == []
