@@ -82,7 +82,8 @@ class Run:
                 self._save()
                 raise
             finally:
-                self._bookmark.sum_up(say)
+                if n_old := self._bookmark.n_old:
+                    say(f"Passed over {counted(n_old, 'row')}, up to the last ones in the checkpoint")
             self._save()  # before the open intervals are closed, since the next run may add to them
             if ended:
                 self._print(self._pipeline.flush())
@@ -106,7 +107,7 @@ class Run:
             self._pipeline = Pipeline.start(recipe, state, self._job.layout)
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
-        self._bookmark = Bookmark((state or {}).get("bookmark"))
+        self._bookmark = Bookmark((state or {}).get("bookmark", {}), self._pipeline.aligner is not None, say)
         if path is not None:
             checkpoint.discard_drafts(path)  # or a run that is killed at each save would fill the disk
         self._dropped_before = self._pipeline.dropped
@@ -135,12 +136,13 @@ class Run:
         before, new = self._n_samples, self._bookmark.sift(block)
         try:
             if len(new):
-                self._found_new = True
                 self._print(self._pipeline.feed(new))
         except StreamglError:
             # A state that holds part of a block could not be resumed from.
             self._unsaved &= self._n_samples == before and self._pipeline.aligner is None
             raise
+        finally:
+            self._found_new |= self._n_samples > before or not before
         if self._job.state is not None:
             self._bookmark.advance(block, new)
             self._unsaved = True

@@ -1,4 +1,4 @@
-"""Runs that share a checkpoint learn each row once, however their files overlap."""
+"""Runs that share a checkpoint pass over the rows that they can tell are old, and never a new one."""
 
 from pathlib import Path
 
@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 
 from streamgl import GraphLearner
+from streamgl.cli.run import Run
+from streamgl.connectors.files import FileSource
 from tests.cli.test_track import LONG_FLAGS, edges, track
 from tests.connectors.streams import assert_same_graph, direct, sensor_frame
 
 FRAME = sensor_frame(600)
 LONG = FRAME.stack().rename_axis(["time", "node"]).rename("value").to_frame()
+WARNING = "times go back before the checkpoint's"
 
 
 @pytest.fixture(autouse=True)
@@ -36,23 +39,129 @@ def assert_learned_once(result):
     assert_same_graph(edges(result), direct(FRAME))
 
 
-@pytest.mark.parametrize(("table", "flags"), [(FRAME, ""), (LONG, LONG_FLAGS)], ids=["wide", "long"])
-@pytest.mark.parametrize(
+def assert_learned_whole(first, second, flags=""):
+    result = resume(first, second, flags=flags)
+    Path("first.csv").write_text(first.to_csv())
+    whole = track(f"first.csv 0.csv {flags} --degree 3")
+    assert f"{len(first) + len(second):,} samples" in result.stderr
+    assert "Passed over" not in result.stderr
+    assert_same_graph(edges(result), edges(whole))
+    return result
+
+
+def switches(n_rows, seed):
+    """Sensors that read 0 or 1, with the same date on each row."""
+    values = np.random.default_rng(seed).integers(0, 2, (n_rows, 4))
+    return pd.DataFrame(values, pd.Index(["2026-03-01"] * n_rows, name="time"), list("abcd"))
+
+
+@pytest.fixture(params=[None, 7], ids=["one block", "small blocks"])
+def _any_blocks(request, monkeypatch):
+    def cut(source, whole=FileSource.__iter__):
+        for block in filter(None, whole(source)):
+            yield from (block[start : start + request.param] for start in range(0, len(block), request.param))
+
+    if request.param:
+        monkeypatch.setattr(FileSource, "__iter__", cut)
+
+
+OVERLAPS = pytest.mark.parametrize(
     ("runs", "n_old"),
     [
         ([[(0, 300)], [(300, 600)], [(0, 300), (300, 600)]], 600),
-        ([[(0, 300)], [(300, 600)], [(0, 300)], [(0, 600)]], 300),
+        ([[(0, 300)], [(300, 305)], [(0, 600)]], 305),
         ([[(0, 400)], [(350, 600)]], 50),
-        ([[(0, 400)], [(399, 600)]], 1),
+        ([[(0, 400)], [(382, 600)]], 18),
         ([[(0, 200), (200, 400)], [(200, 400), (400, 600)]], 200),
     ],
-    ids=["joined", "again and again", "overlap", "one row in both", "oldest deleted"],
+    ids=["joined", "after a short run", "overlap", "least overlap", "oldest deleted"],
 )
-def test_rows_with_known_times_are_passed_over_and_counted(table, flags, runs, n_old):
-    size = len(table) // len(FRAME)
-    result = resume(*([table[size * a : size * b] for a, b in run] for run in runs), flags=flags)
+
+
+@OVERLAPS
+@pytest.mark.parametrize("flags", ["", "--ignore time"])
+@pytest.mark.usefixtures("_any_blocks")
+def test_rows_up_to_the_last_ones_learned_are_passed_over_and_counted(flags, runs, n_old):
+    result = resume(*([FRAME[a:b] for a, b in run] for run in runs), flags=flags)
     assert_learned_once(result)
-    assert f"Passed over {size * n_old:,} row" in result.stderr
+    assert f"Passed over {n_old} rows" in result.stderr
+    assert "Warning" not in result.stderr
+
+
+@OVERLAPS
+def test_with_an_interval_old_readings_are_late(runs, n_old):
+    result = resume(*([LONG[8 * a : 8 * b] for a, b in run] for run in runs), flags=LONG_FLAGS)
+    assert f"too late (see --lateness): {8 * (n_old - 2):,}" in result.stderr  # two intervals were open
+    assert "600 samples, 8 nodes" in result.stderr
+    assert_same_graph(edges(result), direct(FRAME))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        FRAME.index[:300].append(FRAME.index[:300]),
+        FRAME.index[:300].append(FRAME.index[240:540]),
+        FRAME.index[::2].append(FRAME.index[1::2]),
+        pd.Index(np.arange(600) % 300, name="time"),
+        pd.Index((150 + np.arange(600) % 300) * 10**6, name="time"),
+    ],
+    ids=["same times", "clock put back", "backfill", "elapsed", "elapsed microseconds"],
+)
+def test_new_readings_at_old_times_are_learned_with_a_warning(times):
+    table = FRAME.set_axis(times)
+    assert assert_learned_whole(table[:300], table[300:]).stderr.count(WARNING) == 1
+
+
+@pytest.mark.parametrize("start", [0, 390])
+def test_rows_that_stop_short_of_the_last_ones_or_start_among_them_are_learned_whole(start):
+    assert WARNING in assert_learned_whole(FRAME[:400], FRAME[start : start + 100]).stderr
+
+
+def test_the_same_readings_of_other_nodes_are_new():
+    assert "1,200 samples, 16 nodes" in resume(FRAME, FRAME.add_prefix("other ")).stderr
+
+
+def test_the_order_of_columns_does_not_matter():
+    assert_learned_once(resume(FRAME[:400], FRAME.iloc[300:, ::-1]))
+
+
+def test_switches_are_known_by_their_place():
+    first = switches(200, 0)
+    assert_learned_whole(first, first.set_axis(list("badc"), axis=1))
+    Path("state").unlink()
+    assert_learned_whole(first, first.iloc[[0, *range(198, 0, -1), 199]])
+    Path("state").unlink()
+    assert "200 samples" in resume(first[:150], first[50:]).stderr
+
+
+@pytest.mark.parametrize("cycle", [1, 5], ids=["idle", "cycling"])
+@pytest.mark.parametrize("n_dull", [100, 1100])
+def test_dull_rows_that_recur_hide_nothing(cycle, n_dull):
+    dull = switches(cycle, 2).iloc[np.arange(n_dull) % cycle]
+    days = [pd.concat([switches(100, seed), dull]) for seed in (0, 1)]
+    result = resume(*(day.set_axis(pd.RangeIndex(len(day), name="time")) for day in days))
+    assert f"{2 * len(days[0]):,} samples" in result.stderr
+
+
+def test_later_rows_ahead_of_the_old_ones_are_learned():
+    assert_learned_once(resume(FRAME[:400], [FRAME[400:500], FRAME[:400], FRAME[500:]]))
+
+
+@pytest.mark.parametrize("n_blocks", [3, 20, 57, 58, 70])
+@pytest.mark.parametrize("_any_blocks", [7], indirect=True)
+@pytest.mark.usefixtures("_any_blocks")
+def test_a_rerun_that_is_killed_ends_as_if_it_was_not(n_blocks, monkeypatch):
+    def learn_and_die(run, block, learn=Run._learn, counter=iter(range(1, 1000))):  # noqa: B008
+        learn(run, block)
+        if next(counter) == n_blocks:
+            run._save()
+            raise SystemExit(0)
+
+    resume(FRAME[:400])
+    monkeypatch.setattr(Run, "_learn", learn_and_die)
+    files = [FRAME[400:500], FRAME[106:400], FRAME[500:]]
+    assert "8 nodes" not in resume(files).stderr
+    assert_learned_once(resume(files))
 
 
 def test_an_edited_file_is_not_learned_again():
@@ -61,9 +170,12 @@ def test_an_edited_file_is_not_learned_again():
     assert_learned_once(resume(FRAME[:400], edited))
 
 
-def test_a_pipe_that_repeats_itself_is_not_learned_again():
+def test_a_pipe_is_learned_whole_with_a_warning():
     resume(FRAME[:400])
-    assert_learned_once(track("- --state state", stdin=FRAME.to_csv()))
+    assert WARNING not in track("- --state state", stdin=FRAME[400:].to_csv()).stderr
+    result = track("- --state state", stdin=FRAME.to_csv())
+    assert "1,200 samples" in result.stderr
+    assert WARNING in result.stderr
 
 
 @pytest.mark.parametrize("index", [True, False])
@@ -72,7 +184,7 @@ def test_a_log_caught_in_its_last_number(index):
     assert_learned_once(resume(logs[0][:-2], logs[1][:-2], logs[2]))
 
 
-@pytest.mark.parametrize("start", [0, 100, 400, 405])
+@pytest.mark.parametrize("start", [0, 100, 380, 405])
 def test_rows_that_share_the_last_time_are_each_learned_once(start):
     coarse = FRAME.set_axis(FRAME.index.floor("10min"))
     assert_learned_once(resume(coarse[:405], coarse[start:]))
@@ -80,7 +192,9 @@ def test_rows_that_share_the_last_time_are_each_learned_once(start):
 
 def test_a_node_that_lags_loses_nothing():
     ahead = LONG[: 8 * 400].drop([(time, "s2") for time in FRAME.index[398:400]])
-    assert_learned_once(resume(ahead, LONG, flags=LONG_FLAGS))
+    result = resume(ahead, LONG, flags=LONG_FLAGS)
+    assert "600 samples, 8 nodes" in result.stderr
+    assert_same_graph(edges(result), direct(FRAME))
 
 
 @pytest.mark.parametrize("row", [200, 399])
@@ -90,15 +204,8 @@ def test_one_time_far_ahead_hides_nothing(row):
 
 
 def test_a_file_that_was_left_out_is_still_learned():
-    resume([FRAME[100:300], FRAME[400:]], FRAME)
-    assert GraphLearner.load("state").n_samples == 600
-
-
-def test_elapsed_times_may_start_again():
-    elapsed = FRAME.set_axis(pd.Index(np.arange(600) % 300, name="time"))
-    result = resume(elapsed[:300], elapsed[300:])
-    assert_learned_once(result)
-    assert "took 300 rows as new" in result.stderr
+    assert WARNING in resume([FRAME[100:300], FRAME[400:]], FRAME).stderr
+    assert GraphLearner.load("state").n_samples == 400 + 600
 
 
 def test_a_log_goes_on_through_an_hour_that_the_clock_repeats():
@@ -110,5 +217,6 @@ def test_a_log_goes_on_through_an_hour_that_the_clock_repeats():
 def test_a_run_that_learns_nothing_leaves_the_report(table, flags):
     resume(table[:400], flags=flags)
     Path("out.html").write_text("the last report")
-    assert "out.html was not written" in resume(table[:400], flags=f"{flags} --report out.html").stderr
+    for start in 0, 100:
+        assert "was not written" in resume(table[start:400], flags=f"{flags} --report out.html").stderr
     assert Path("out.html").read_text() == "the last report"
