@@ -1,13 +1,14 @@
 """Which field of a message is the time, which names the node, and which are readings."""
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from streamgl.connectors.guesses import Doubt, Guess, device_field, doubt_about, guess, is_recent_time
+from streamgl.connectors import guesses
+from streamgl.connectors.guesses import holds_time, is_word
 from streamgl.connectors.layout import Layout, names_index, names_time
 from streamgl.connectors.notes import counted, listing, quote
 from streamgl.connectors.samples import MAX_NODES
@@ -29,45 +30,43 @@ class Plan(NamedTuple):
 class Planner:
     """Makes each message's plan, from that message alone.
 
-    With `guesses`, values count as well as names. That is for a layout that no first rows have settled.
+    With `guess`, values count as well as names. That is for a layout that no first rows have settled.
     """
 
-    def __init__(self, layout: Layout, guesses: bool) -> None:
-        self._layout = layout
-        self._guesses = guesses
-        self._keys: list[str] | None = None
-        self._kinds: list[str]
-        self._spelled: Layout
-        self._doubts: dict[str, Doubt | None]  # the fields whose values decide what they are
-        self._plan: Plan  # where none does
-        self._guessed_plans: dict[tuple[tuple[str, Guess], ...], Plan]
+    def __init__(self, layout: Layout, guess: bool) -> None:
+        self._layout, self._guess = layout, guess
+        self._take_keys([])
 
     def plan_for(self, fields: dict[str, Any], has_text: bool = False) -> Plan:
         """The plan for `fields`. Without `has_text`, its readings are taken to be plain numbers."""
-        keys = list(fields)
-        if keys != self._keys:
+        if (keys := list(fields)) != self._keys:
             self._take_keys(keys)
-        if not (self._doubts or has_text):
+        words: list[str] = []
+        if has_text and self._guess and not self._layout.values:
+            words = [key for key in self._plan.values if type(cell := fields[key]) is str and is_word(cell)]
+        if not (self._doubts or words):
             return self._plan
-        found = self._guess(fields, has_text)
-        if found not in self._guessed_plans:
-            if len(self._guessed_plans) >= _MOST_PLANS:
-                self._guessed_plans.clear()
-            self._guessed_plans[found] = _make_plan(self._spelled, keys, self._kinds, dict(found))
-        return self._guessed_plans[found]
+        times = [
+            key for key in (*self._doubts, *words) if holds_time(key, fields[key], self._layout.time_format)
+        ]
+        if (found := (tuple(times), tuple(words))) not in self._plans:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            self._plans[found] = self._make_plan(*found)
+        return self._plans[found]
 
     def is_shared(self, column: Callable[[str], Iterable[Any]]) -> bool:
         """Whether the latest plan suits all of the messages, with its keys, whose fields `column` gives."""
         return all(
-            len({guess(doubt, value, self._layout.time_format) == "time" for value in set(column(key))}) == 1
-            for key, doubt in self._doubts.items()
+            len({holds_time(key, value, self._layout.time_format) for value in set(column(key))}) == 1
+            for key in self._doubts
         )
 
     def describe(self, fields: dict[str, Any], fallback: str) -> str:
         """What the flattened `fields` are taken to mean. `fallback` says what serves if none is the time."""
         plan = self.plan_for(fields, has_text=True)
-        guesses = dict(self._guess(fields, has_text=True))
-        readings = [name for name in plan.values if name in fields and name not in guesses]
+        words = [] if self._layout.values else [key for key in plan.values if is_word(fields[key])]
+        readings = [name for name in plan.values if name in fields and name not in words]
         if plan.node is None:
             parts = [f"{counted(len(readings), 'node')} ({listing(readings)})"]
         else:
@@ -75,37 +74,49 @@ class Planner:
         parts.append(fallback if plan.time is None else f"time in {quote(plan.time)}")
         if self._layout.values:
             return "; ".join(parts)
-        used = {plan.time, *plan.values}
-        if unused := [key for key in fields if key not in used and not self._spelled.ignores(key)]:
+        used, heeded = {plan.time, *plan.values}, [key for key in fields if not self._spelled.ignores(key)]
+        if unused := [key for key in heeded if key not in used]:
             parts.append(f"left out {listing(unused)} as a time or an index (see --value)")
-        if words := [name for name in plan.values if name in guesses]:
+        if words:
             parts.append(f"no number yet in {listing(words)}")
-        if devices := [key for key in guesses if guesses[key] == "device"]:
-            parts.append(f"if {quote(devices[0])} differs between messages, give it as --node")
-        if 0 < len(large := [name for name in readings if is_recent_time(fields[name])]) < len(readings):
+        if device := next(filter(guesses.names_device, heeded), None):
+            parts.append(f"if {quote(device)} differs between messages, give it as --node")
+        if 0 < len(large := [name for name in readings if guesses.is_recent(fields[name])]) < len(readings):
             parts.append(f"if {quote(large[0])} is a time, give it as --time or --ignore")
         return "; ".join(parts)
 
     def _take_keys(self, keys: list[str]) -> None:
         if len(keys) > MAX_NODES:
             raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
+        self._keys: list[str] = keys
         self._spelled = respelled(self._layout, keys)
-        self._kinds = list(map(_kinds_under(self._spelled, self._guesses), keys))
-        self._plan = _make_plan(self._spelled, keys, self._kinds, {})
-        self._keys, self._doubts, self._guessed_plans = keys, {}, {}
-        if "doubtful" in self._kinds:
-            self._doubts = {key: doubt_about(str(key)) for key in _of_kind(keys, self._kinds, "doubtful")}
-        elif self._guesses and self._plan.time is None and self._layout.values:
-            self._doubts = {key: doubt_about(str(key)) for key in _of_kind(keys, self._kinds, "spare")}
+        self._kinds = list(map(_kinds_under(self._spelled, self._guess), keys))
+        self._present = set(self._kinds)
+        self._plan: Plan = self._make_plan((), ())
+        self._plans: dict[object, Plan] = {}  # for messages with times or text among their values
+        lacks_time = self._guess and self._plan.time is None
+        self._doubts = self._of_kind("time-like", "spare") if lacks_time else self._of_kind("time-like")
 
-    def _guess(self, fields: dict[str, Any], has_text: bool) -> tuple[tuple[str, Guess], ...]:
-        doubts = self._doubts
-        if has_text and self._guesses and not self._layout.values:
-            doubts = doubts | {key: doubts.get(key) for key in self._plan.values if type(fields[key]) is str}
-        time_format = self._layout.time_format
-        return tuple(
-            [(key, found) for key in doubts if (found := guess(doubts[key], fields[key], time_format))]
-        )
+    def _of_kind(self, *wanted: str) -> tuple[str, ...]:
+        present = self._present.intersection(wanted)
+        return tuple(compress(self._keys, map(present.__contains__, self._kinds))) if present else ()
+
+    def _make_plan(self, times: tuple[str, ...], words: tuple[str, ...]) -> Plan:
+        """The plan for a message with a date or an epoch time in `times`, and text in `words`."""
+        layout, unasked_node = self._spelled, None
+        named = [self._keys[self._kinds.index("time")]] if "time" in self._present else []
+        stamps = [key for key in self._keys if key in named or key in times] if times else named
+        time = layout.time or min(stamps, key=lambda key: not names_time(str(key)), default=None)
+        if layout.values:
+            values = layout.values if layout.node is not None else self._of_kind("reading")
+        else:
+            values, devices = self._of_kind("reading", "time-like", "device"), self._of_kind("device")
+            if left_out := {*times, *(key for key in devices if key in words)}:  # any other word is a gap
+                values = tuple(key for key in values if key not in left_out)
+            if labels := (*devices, *(key for key in words if key in values), *self._of_kind("id")):
+                unasked_node = guesses.device_field([key for key in values if key not in labels], labels)
+        pick = itemgetter(*values) if len(values) > 1 else lambda fields: [fields[name] for name in values]
+        return Plan(time, layout.node, values, pick, struct.Struct(f"{len(values)}d").pack, unasked_node)
 
 
 def respelled(layout: Layout, keys: list[str]) -> Layout:
@@ -125,37 +136,23 @@ def respelled(layout: Layout, keys: list[str]) -> Layout:
 
 
 @lru_cache(maxsize=16)
-def _kinds_under(layout: Layout, guesses: bool) -> Callable[[Any], str]:
-    return lru_cache(maxsize=4096)(partial(_kind, layout, guesses))
+def _kinds_under(layout: Layout, guess: bool) -> Callable[[Any], str]:
+    return lru_cache(maxsize=4096)(partial(_kind, layout, guess))
 
 
-def _kind(layout: Layout, guesses: bool, key: Any) -> str:
-    """By its name, a field is a "reading", a "doubtful" one, a "time", "spare" beside --value, or "other"."""
+def _kind(layout: Layout, guess: bool, key: Any) -> str:
+    """What its name makes of a field. A "time-like" or "device" one may be a reading all the same."""
     name = str(key)
     if key in layout.values:
         return "reading"
-    if key == layout.node or layout.ignores(name):
+    if key == layout.node or layout.ignores(name) or names_index(name):
         return "other"
-    if key == layout.time or names_time(name):
+    if key == layout.time or guesses.is_plainly_time(name):
         return "time"
-    if names_index(name):
-        return "other"
-    if layout.values:
-        return "spare"
-    return "doubtful" if guesses and doubt_about(name) else "reading"
-
-
-def _of_kind(keys: Sequence[str], kinds: Sequence[str], *wanted: str) -> Iterable[str]:
-    return compress(keys, map(set(wanted).__contains__, kinds))
-
-
-def _make_plan(layout: Layout, keys: list[str], kinds: list[str], guesses: dict[str, Guess]) -> Plan:
-    time = layout.time or (keys[kinds.index("time")] if "time" in kinds else None)
-    values = layout.values if layout.node is not None else (*_of_kind(keys, kinds, "reading", "doubtful"),)
-    unasked_node = None
-    if guesses:
-        time = time or next((key for key in keys if guesses.get(key) == "time"), None)
-        values = tuple(name for name in values if guesses.get(name, "word") == "word")  # a word is a gap
-        unasked_node = None if layout.values else device_field(values, guesses)
-    pick = itemgetter(*values) if len(values) > 1 else lambda fields: [fields[name] for name in values]
-    return Plan(time, layout.node, values, pick, struct.Struct(f"{len(values)}d").pack, unasked_node)
+    if names_time(name) or layout.values:
+        return "time-like" if names_time(name) else "spare"
+    if guesses.names_id(name) and (guess or "." in name):  # the first rows have judged a plain `id`
+        return "id" if guess else "other"
+    if guess and guesses.names_device(name):
+        return "device"
+    return "time-like" if guess and guesses.is_time_like(name) else "reading"

@@ -52,15 +52,23 @@ class Decoder:
     """Turns JSON messages into blocks. What a message gives never depends on the messages around it.
 
     With `guess`, a message's values as well as its names tell times and indexes from readings. That is for
-    sources such as Kafka, which have no first rows to settle the layout by.
+    sources such as Kafka, which have no first rows to settle the layout by. With `optional_time`, a message
+    may lack the field that the layout names as the time.
 
     >>> blocks, rejects = Decoder(Layout()).decode([b'{"roof": 21.5, "hall": null}', b"[1]"])
     >>> blocks[0].nodes, blocks[0].values.tolist(), rejects
     (('roof', 'hall'), [[21.5, nan]], [Reject(position=1, reason='not a JSON object')])
     """
 
-    def __init__(self, layout: Layout, max_bytes: int = MAX_LINE_BYTES, guess: bool = False) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        max_bytes: int = MAX_LINE_BYTES,
+        guess: bool = False,
+        optional_time: bool = False,
+    ) -> None:
         self.layout = layout
+        self._needs_time = layout.time is not None and not optional_time
         self._max_bytes = max_bytes
         self._nested = any("." in str(path) for path in (layout.time or "", *layout.values))
         self._planner = Planner(layout, guess)
@@ -208,7 +216,7 @@ class Decoder:
     def _time(self, fields: dict[str, Any], plan: Plan, default: float | None) -> float | None:
         written = None if plan.time is None else fields.get(plan.time)
         if written is None:
-            if self.layout.time is not None and default is None:
+            if self._needs_time and default is None:
                 raise ValueError(f"no time in the field {plan.time!r}; it has {listing(fields, 12)}")
             return default
         time = parse_time(written, self.layout.time_format)

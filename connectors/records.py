@@ -7,7 +7,8 @@ from typing import Any
 
 from streamgl.connectors.cells import BLANKS, is_number
 from streamgl.connectors.fields import respelled
-from streamgl.connectors.layout import Layout, names_time
+from streamgl.connectors.guesses import names_id
+from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import Decoder, flatten
 from streamgl.connectors.notes import Notes, listing
 from streamgl.connectors.roles import Head
@@ -28,7 +29,7 @@ def read_stream(
     rows = (dict(item if isinstance(item, Mapping) else item[0]) for item in stream)
     decoder, done = None, 0
     while batch := list(islice(rows, _BATCH)):
-        decoder = decoder or Decoder(refine(layout, "the stream", batch, notes, needs_time))
+        decoder = decoder or decoder_for(layout, "the stream", batch, notes, needs_time)
         blocks, rejects = decoder.decode(batch)
         if rejects:
             yield from decoder.decode(batch[: rejects[0].position])[0]
@@ -37,10 +38,10 @@ def read_stream(
         done += len(batch)
 
 
-def refine(
+def decoder_for(
     layout: Layout, place: str, records: Sequence[dict[Any, Any]], notes: Notes, needs_time: bool
-) -> Layout:
-    """`layout` with what the first `records` show: the time field, its format, and what to leave out."""
+) -> Decoder:
+    """A decoder that knows what the first `records` show: the time, its format, and what to leave out."""
     flat = [flatten(record) for record in records]
     keys = list(dict.fromkeys(key for record in flat for key in record))
     keys += [name for name in layout.values if name not in keys and len(layout.values) > 1]  # may come later
@@ -54,30 +55,32 @@ def refine(
     ignored = [str(key) for key in keys if spelled.ignores(str(key))]
     head = Head(place, list(map(str, keys)), cells)
     roles = head.assign(replace(layout, ignore=tuple(ignored)), notes, needs_time)
-    if roles.clock and needs_time:
-        raise InputError(f"{place}: the date and the time of day are in separate fields; join them in one")
+    if roles.clock:
+        apart = "the date and the time of day are in separate fields; join them in one"
+        if needs_time:
+            raise InputError(f"{place}: {apart}")
+        notes.tell(place, f"going on without times, as {apart}")
+        roles = replace(roles, time=None, clock={})
 
-    values = set(roles.values)
     if not layout.values:
         words = [c for c in roles.values if _all_words(cells[c], layout)]
-        if words:
-            notes.tell(
-                place, f"left out {listing(keys[c] for c in words)} as text; --missing marks a word as a gap"
-            )
-        values -= set(words)
-        roles = replace(roles, values=sorted(values))
+        ids = [c for c in roles.values if c not in words and "." in (name := str(keys[c])) and names_id(name)]
+        kinds = {"text; --missing marks a word as a gap": words, "an index; --value picks the sensors": ids}
+        for kind, columns in kinds.items():
+            if columns:
+                notes.tell(place, f"left out {listing(keys[c] for c in columns)} as {kind}")
+        roles = replace(roles, values=sorted({*roles.values} - {*words, *ids}))
     notes.tell(place, roles.describe())
-    used = values | {roles.node, roles.time}
-    time = None if roles.time is None else keys[roles.time]
-    optional = not (needs_time or layout.time) and names_time(str(time))  # the decoder finds it by name
-    return replace(
+    used = {*roles.values, roles.node, roles.time}
+    settled = replace(
         layout,
-        time=None if optional else time,
+        time=None if roles.time is None else keys[roles.time],
         time_format=roles.time_format,
         node=None if roles.node is None else keys[roles.node],
         values=tuple(keys[column] for column in roles.values) if layout.values else (),
         ignore=(*layout.ignore, *(str(key) for column, key in enumerate(keys) if column not in used)),
     )
+    return Decoder(settled, optional_time=not (needs_time or layout.time))
 
 
 def _all_words(cells: list[str], layout: Layout) -> bool:

@@ -7,7 +7,7 @@ from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import Decoder, Reject, flatten
 from streamgl.connectors.notes import Notes
-from streamgl.connectors.records import refine
+from streamgl.connectors.records import decoder_for
 from streamgl.connectors.roles import Head
 from streamgl.connectors.samples import Block
 from streamgl.errors import InputError
@@ -28,7 +28,7 @@ def read_json_lines(
             break
     if not records:
         raise InputError(f"{place} is not JSON Lines, which has one object on each line: {reason}")
-    decoder = Decoder(refine(layout, place, records, notes, needs_time))
+    decoder = decoder_for(layout, place, records, notes, needs_time)
 
     first_line = 1
     for text in chain([head], rest):

@@ -119,7 +119,10 @@ def test_a_mistyped_flag_is_told_the_fields_that_there_are():
         ({"when": ISO}, NOON),
         ({"t": str(NOON)}, NOON),
         ({"updated_at": ISO, "time": 5}, 5),
-        ({"t": 0.5, "tick": 3.0, "id": "9f2c"}, None),
+        ({"created_at": NOON + 5, "ts": NOON}, NOON),
+        ({"ts": NOON, "date": "2026-03-01"}, NOON),
+        ({"seq": 0.5, "index": 3.0, "id": "9f2c", "device_id": 4}, None),
+        ({"meta": {"seq": 1, "id": 7}}, None),
         ({"device": "gateway"}, None),
     ],
     ids=str,
@@ -133,6 +136,42 @@ def test_readings_under_doubtful_names_are_kept():
     assert read(Layout(), message)[0] == [(None, message)]
     assert read(Layout(), {"device": {"a": 1}})[0] == [(None, {"device.a": 1})]
     assert read(Layout(values=("t", "id")), {"t": 21.5, "id": 3})[0] == [(None, {"t": 21.5, "id": 3})]
+
+
+@pytest.mark.parametrize(
+    "name", ["NO", "N", "K", "i", "line", "T", "t", "Ts", "sensor", "uptime", "uv_index"]
+)
+@pytest.mark.parametrize("time", [{}, {"time": NOON}])
+def test_a_sensor_never_comes_and_goes_with_its_value(name, time):
+    samples = [{name: value, "a": 1, "b": 2} for value in (21, 21.0, 21.5, 0, -3)]
+    found = read(Layout(), *(sample | time for sample in samples))
+    assert found == ([(time.get("time"), sample) for sample in samples], [], [])
+
+
+def track_lines(tmp_path, extra):
+    """The graph's message and standard error, with `extra(row)` in front of three sensors."""
+    records = sensor_frame(60).iloc[:, :3].to_dict("records")
+    (path := tmp_path / "lines.jsonl").write_text(
+        "\n".join(json.dumps(extra(row) | record) for row, record in enumerate(records))
+    )
+    result = CliRunner().invoke(main, ["track", str(path), "--every", "60"])
+    return json.loads(result.stdout), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("extra", "nodes", "time", "said"),
+    [
+        (lambda row: {"Ts": row % 7 + 0.5, "time": NOON + row}, ["Ts"], NOON + 59, "time in 'time'"),
+        (lambda row: {"Ts": row % 7 + 0.5}, ["Ts"], None, "4 columns of readings ('Ts'"),
+        (lambda row: {} if row == 30 else {"ts": row}, [], 59, "time in 'ts'"),
+        (lambda row: {"meta": {"id": 7, "seq": row % 7}}, [], None, "left out 'meta.id', 'meta.seq'"),
+        (lambda row: {"date": "2026-03-01", "time": f"12:{row:02}:00"}, [], None, "no time column"),
+    ],
+)
+def test_json_lines_are_read_as_standard_error_says(tmp_path, extra, nodes, time, said):
+    graph, stderr = track_lines(tmp_path, extra)
+    assert (graph["nodes"], graph["time"]) == ([*nodes, "s0", "s1", "s2"], time)
+    assert said in stderr
 
 
 def test_a_settled_layout_is_not_second_guessed():

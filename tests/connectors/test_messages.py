@@ -27,8 +27,10 @@ def test_whole_samples_share_a_block_whatever_their_keys():
 
 
 def test_a_time_field_is_never_a_node():
-    (block,), _ = decode(Layout(), '{"Timestamp": "2026-03-01T12:00:00Z", "a": 1}', '{"a": 2, "ts": 5}')
-    assert (block.nodes, block.times.tolist()) == (("a",), [NOON, 5])
+    (block,), _ = decode(
+        Layout(), '{"Timestamp": "2026-03-01T12:00:00Z", "a": 1}', '{"a": 2, "ts": 1772366405}'
+    )
+    assert (block.nodes, block.times.tolist()) == (("a",), [NOON, NOON + 5])
 
 
 def test_dotted_paths_and_several_measurements():
