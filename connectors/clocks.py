@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress, pairwise
+from itertools import compress
 from typing import TypeAlias
 
 from streamgl.connectors.cells import parse_number
-from streamgl.connectors.column import Column
+from streamgl.connectors.column import Column, successive
 from streamgl.connectors.layout import names_index
 from streamgl.connectors.notes import quote
 from streamgl.connectors.timestamps import time_of_day
@@ -21,47 +21,84 @@ Clock: TypeAlias = dict[int, Callable[[str], float]]
 _NAMES_CLOCK = re.compile(
     r"(local|utc)?[ _]?(time|hour|hhmm(ss)?|hrmn|(uhr)?zeit|heure|hora)([ _(\[]+(utc|local|hhmm(ss)?)[)\]]?)?"
 )
-_PARTS = (  # names, the largest value, and the seconds in one
-    (re.compile(r"(hours?|hr|hh|he|stunde|heure|hora)([ _]?(of[ _]?day|ending|\(?utc\)?))?"), 24, 3600),
-    (re.compile(r"minutes?|min|mm"), 59, 60),
-    (re.compile(r"seconds?|sec|ss"), 60, 1),
+_PARTS = (  # names, the largest value, the seconds in one, and the finest step in seconds
+    (re.compile(r"(hours?|hr|hh|he|stunde|heure|hora)([ _]?(of[ _]?day|ending|\(?utc\)?))?"), 24, 3600, 900),
+    (re.compile(r"minutes?|min|mm"), 59, 60, 60),
+    (re.compile(r"seconds?|sec|ss"), 60, 1, 0),
 )
+_RANGE = re.compile(r"\d\d?:\d\d ?-\d\d:\d\d")  # whose end would pass for a zone
 
 
-def find_clock(date: Column, others: Sequence[Column]) -> Clock:
-    """Those of `others` that hold the time of day on each `date`."""
-    for column in others:
-        if not math.isnan(time_of_day(column.example)):
-            return {column.position: time_of_day}
+def names_clock(column: Column) -> bool:
+    return _NAMES_CLOCK.fullmatch(column.name.lower()) is not None
+
+
+def find_clock(date: Column, others: Sequence[Column], nodes: Sequence[Column] = ()) -> Clock:
+    """Those of `others` that hold the time of day on each `date`. One that leaves a doubt is refused."""
     dated = [any(map(str.isdecimal, cell)) for cell in date.cells]  # which a row of totals is not
-    date, *others = (replace(each, cells=list(compress(each.cells, dated))) for each in (date, *others))
-    named = [column for column in others if _NAMES_CLOCK.fullmatch(column.name.lower()) and column.example]
+    (date,), others, nodes = (
+        [replace(column, cells=list(compress(column.cells, dated))) for column in columns]
+        for columns in ([date], others, nodes)
+    )
+    named = [c for c in others if names_clock(c) and c.example and not (c.holds_dates() or c.is_recent())]
+    clock = _whole(date, named, others, nodes) or _in_parts(date, others, nodes)
     for column in named:
-        width = max(map(len, column.filled))
-        read = partial(_packed, 4 if width <= 4 else 6)
-        if width > 2 and _reads(column, read):
-            return {column.position: read}
-
-    clock: Clock = {}
-    stamps = [date.cells]
-    for names, most, seconds in _PARTS:
-        read = partial(_part, most, seconds)
-        fitting = (c for c in others if names.fullmatch(c.name.lower()) and _reads(c, read))
-        # `HR` or `mm` may be a sensor, unless the rows need it to tell their times apart.
-        repeats = len(set(zip(*stamps, strict=True))) < len(date.cells)
-        if (part := next((c for c in fitting if repeats or names_index(c.name)), None)) is None:
-            break
-        clock[part.position] = read
-        stamps.append(part.cells)
-    if not clock and (daily := next((c for c in named if _restarts_daily(c, date)), None)):
-        hours = partial(_part, *_PARTS[0][1:])
-        if not _reads(daily, hours):
-            raise InputError(
-                f"{quote(daily.filled[-1])} in the column {quote(daily.name)} is not a time of day "
-                "such as 13:05, 1305 or 13; rewrite it, or --ignore the column to go by the dates"
-            )
-        clock[daily.position] = hours
+        clock = clock or _in_digits(column, date)
+    hours = next((map(clock[c.position], c.cells) for c in others if c.position == [*clock, -1][0]), ())
+    if clock and not any(seconds < 3600 or seconds >= 13 * 3600 for seconds in hours):
+        for column in others:
+            if column.example and all(cell.upper() in ("AM", "PM") for cell in column.filled):
+                raise InputError(
+                    f"AM and PM are apart from the time of day, in the column {quote(column.name)}; "
+                    "join them in one column, as in 1:05 PM"
+                )
     return clock
+
+
+def _whole(date: Column, named: list[Column], others: Sequence[Column], nodes: Sequence[Column]) -> Clock:
+    """A column of cells such as 13:05. Under any other name than a clock's it may be a duration."""
+    for column in (*named, *others):
+        is_clock = not math.isnan(time_of_day(column.example)) and not _RANGE.fullmatch(column.example)
+        if is_clock and (column in named or _orders_rows(column, time_of_day, [date], nodes)):
+            return {column.position: time_of_day}
+    return {}
+
+
+def _in_parts(date: Column, others: Sequence[Column], nodes: Sequence[Column]) -> Clock:
+    """Columns of hours, minutes and seconds. `hours`, `min` or `mm` may as well be a measurement."""
+    parts: dict[Column, Callable[[str], float]] = {}
+    for names, *scale in _PARTS:
+        read = partial(_part, *scale)
+        fitting = (c for c in others if names.fullmatch(c.name.lower()) and _reads(c, read))
+        if (part := next(fitting, None)) is None:
+            break
+        parts[part] = read
+    while parts:
+        *coarser, last = parts
+        if names_index(last.name) or _orders_rows(last, parts[last], [date, *coarser], nodes):
+            break
+        del parts[last]
+    return {part.position: read for part, read in parts.items()}
+
+
+def _in_digits(column: Column, date: Column) -> Clock:
+    """What a column that is named as a clock holds, if not 13:05. Elapsed times are no clock."""
+    name, widths = column.name.lower(), set(map(len, column.filled))
+    spans_days = len(set(date.cells)) > 1
+    packed = partial(_packed, 6 if max(widths) > 4 or "hhmmss" in name else 4)
+    # Just after midnight and without its zeros, 130 may be 01:30 or 00:01:30.
+    is_plain = max(widths) > 2 and (spans_days or min(widths) > 2 or max(widths) > 4)
+    if (is_plain or "hhmm" in name) and _reads(column, packed):
+        return {column.position: packed}
+    if spans_days and column.steps is not None:
+        return {}
+    if spans_days and _reads(column, hours := partial(_part, *_PARTS[0][1:])):
+        return {column.position: hours}
+    raise InputError(
+        f"{quote(column.filled[-1])} in the column {quote(column.name)} is not a time of day beyond doubt; "
+        "write it as 13:05:00, or call a column of whole numbers hour, hhmm or hhmmss, or --ignore either "
+        f"it or {quote(date.name)}"
+    )
 
 
 def _reads(column: Column, read: Callable[[str], float]) -> bool:
@@ -69,11 +106,16 @@ def _reads(column: Column, read: Callable[[str], float]) -> bool:
     return 20 * sum(math.isnan(read(cell)) for cell in column.filled) < len(column.filled)
 
 
-def _restarts_daily(column: Column, date: Column) -> bool:
-    """Whether its numbers fall where the date changes, as elapsed times do not."""
-    rows = zip(date.cells, map(parse_number, column.cells), strict=True)
-    falls = [(b or 0) < (a or 0) for (day, a), (next_day, b) in pairwise(rows) if day != next_day]
-    return 2 * sum(falls) > len(falls) and not column.is_recent()
+def _orders_rows(
+    column: Column, read: Callable[[str], float], times: list[Column], nodes: Sequence[Column]
+) -> bool:
+    """Whether many rows share their `times` and node, and it tells them apart: in order, if they are wide."""
+    if len(times) == 1 == len(set(zip(times[0].cells, column.cells, strict=True))):
+        return column.position == times[0].position + 1  # the first rows are all of one moment
+    steps = [read(column.cells[b]) - read(column.cells[a]) for a, b in successive([*times, *nodes])]
+    rises, falls = sum(step > 0 for step in steps), sum(step < 0 for step in steps)
+    in_order = bool(nodes) or 10 * min(rises, falls) <= rises + falls
+    return 4 * len(steps) >= len(column.cells) and rises + falls >= min(3, len(steps)) and in_order
 
 
 def _packed(width: int, cell: str) -> float:
@@ -83,6 +125,8 @@ def _packed(width: int, cell: str) -> float:
     return time_of_day(":".join(digits.groups("00"))) if digits else math.nan
 
 
-def _part(most: int, seconds: int, cell: str) -> float:
+def _part(most: int, unit: int, step: int, cell: str) -> float:
     number = parse_number(cell)
-    return number * seconds if number is not None and 0 <= number <= most else math.nan
+    if number is None or not 0 <= number <= most or (step and number * unit % step):
+        return math.nan
+    return number * unit

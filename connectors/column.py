@@ -136,3 +136,14 @@ class Column:
         # Any sensor may rise for the few rows that a live source has sent so far.
         telling = self.position == 0 or len(self.cells) >= _ENOUGH_ROWS
         return names.fullmatch(self.name.lower()) is not None and telling and self.steps is not None
+
+
+def successive(keys: Sequence[Column]) -> list[tuple[int, int]]:
+    """Each row paired with the next that has the same cells in `keys`."""
+    latest: dict[tuple[str, ...], int] = {}
+    pairs = []
+    for row, key in enumerate(zip(*(column.cells for column in keys), strict=True)):
+        if key in latest:
+            pairs.append((latest[key], row))
+        latest[key] = row
+    return pairs

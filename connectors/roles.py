@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamgl.connectors.cells import BLANKS, is_number, parse_number
-from streamgl.connectors.clocks import Clock, find_clock
+from streamgl.connectors.clocks import Clock, find_clock, names_clock
 from streamgl.connectors.column import Column
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, counted, listing, quote
@@ -88,10 +88,10 @@ class Head:
         clock: Clock = {}
         doubt = None
         try:
-            time, clock = _with_time_of_day(time, free, time_format)
+            time, clock = _with_time_of_day(time, free, nodes, time_format)
             time_format = time_format if time is None else _time_format(time, time_format)
         except InputError as error:
-            doubt = str(error)
+            doubt, free = str(error), [column for column in free if not names_clock(column)]
         for node in nodes:
             self._check_names_nodes(node, [time, *chosen])
         free = [column for column in free if column is not time and column.position not in clock]
@@ -219,15 +219,15 @@ class Head:
 
 
 def _with_time_of_day(
-    time: Column | None, free: list[Column], time_format: str | None
+    time: Column | None, free: list[Column], nodes: list[Column], time_format: str | None
 ) -> tuple[Column | None, Clock]:
     """The date and the time of day, if `time` is one of them and the other has columns of its own."""
     if time is None or time_format in ("s", "ms", "us", "ns"):
         return time, {}
     if time.holds_days():
-        return time, find_clock(time, [column for column in free if column is not time])
+        return time, find_clock(time, [column for column in free if column is not time], nodes)
     date = None if time.holds_dates() else next(filter(Column.holds_days, free), None)
-    if date is not None and time.position in (clock := find_clock(date, [time, *free])):
+    if date is not None and time.position in (clock := find_clock(date, [time, *free], nodes)):
         return date, clock
     return time, {}
 

@@ -1,6 +1,7 @@
 """Arrow tables become blocks: the common end of the road for delimited text, Parquet and dataframes."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -23,11 +24,14 @@ from streamgl.connectors.samples import (
     check_width,
     device_readings,
 )
-from streamgl.connectors.timestamps import DAY, UNITS, parse_numbers, parse_time
+from streamgl.connectors.timestamps import DAY, UNITS, looks_like_date, parse_numbers, parse_time
 from streamgl.errors import InputError
 
 _DOUBLE = pa.float64()
 _MOST_MARKERS = 64
+_STAMP = re.compile(
+    r"^\d[^%]*$|\d:\d\d|^#|^NaT$"
+)  # a time, however damaged, and no label such as Total or 25%
 
 
 def read_frame(frame: Any, layout: Layout, notes: Notes, needs_time: bool = False) -> Iterator[Block]:
@@ -84,9 +88,11 @@ class Converter:
             times = np.where(times % DAY == 0, times + clock, times)
         keep = filled if times is None else np.isfinite(times)
         if roles.time is not None and not keep.all():
-            if not roles.needs_time:  # a time may then be left blank, but `Total` is no sample
-                for column in roles.times:
-                    keep |= filled & (_each_distinct(columns[column], BLANKS.__contains__) > 0)
+            if not roles.needs_time:
+                is_label = sum(_each_distinct(columns[column], _is_label) for column in roles.times)
+                if (untimed := filled & ~keep & (is_label == 0)).any():
+                    self._notes.tell(self._place, "rows with no readable time are learned without one")
+                keep |= untimed
             self._skip(filled & ~keep, "no readable time", roles.times, columns, locate)
 
         if roles.node is None:
@@ -176,6 +182,10 @@ class Converter:
 
     def _at(self, locate: Callable[[int], str], rows: Ints) -> str:
         return f"{self._place}, {locate(int(rows[0]))}"
+
+
+def _is_label(cell: str) -> bool:
+    return not (cell in BLANKS or _STAMP.search(cell) or looks_like_date(cell))
 
 
 def _flat(batch: Any) -> Any:

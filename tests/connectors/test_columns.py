@@ -78,6 +78,62 @@ def test_elapsed_times_and_sensors_beside_a_date_are_no_time_of_day(read):
     assert (found.nodes, found.times) == (["mm", *NAMES], TIMES)
 
 
+SECONDS = pd.date_range("2026-03-11", periods=4000, freq="s", tz="UTC")
+
+
+def by_the_second(name):
+    rows = (f"{t:%Y-%m-%d},{int(f'{t:%H%M%S}')},{t.second % 7}.5,{t.second % 3}.5\n" for t in SECONDS)
+    return f"date,{name},roof,hall\n" + "".join(rows)
+
+
+DOUBTFUL = {
+    "unpadded seconds": by_the_second("Uhrzeit"),
+    "hours of one day": "".join(beside(date=DAYS, time=HOURS).splitlines(True)[:25]),
+    "ranges": beside(date=DAYS, hour=[f"{hour:02}:00-{hour + 1:02}:00" for hour in HOURS]),
+    "a point": table(date="%Y-%m-%d,%H.10", header=("date", "time", *NAMES)),
+    "fractions": table(date="2026-03-11,1%H500.00", header=("date", "time", *NAMES)),
+    "am and pm": table(date="%Y-%m-%d,%I:%M,%p", header=("date", "time", "half", *NAMES)),
+}
+
+
+@pytest.mark.parametrize("form", DOUBTFUL)
+def test_a_doubtful_time_of_day_is_refused_or_costs_only_the_times(read, form):
+    with pytest.raises(InputError, match=r"in the column .*; (write it as|join them)"):
+        read(DOUBTFUL[form], needs_time=True)
+    found = read(DOUBTFUL[form])
+    assert (len(found.values), found.times) == (DOUBTFUL[form].count("\n") - 1, None)
+    assert {*found.nodes} <= {*NAMES}
+
+
+def test_the_name_of_a_clock_settles_its_digits(read):
+    assert read(by_the_second("hhmmss"), needs_time=True).times == [t.timestamp() for t in SECONDS]
+
+
+def test_a_clock_of_any_name_is_known_by_ordering_the_rows(read):
+    assert read(table(date="%Y-%m-%d,%H:%M", header=("Data", "Godzina", *NAMES))).times == TIMES
+    rows = (f"{t:%Y-%m-%d,%H,%M,%S},{t.second % 7}.5\n" for t in SECONDS)
+    assert read("date,hr,min,sec,a\n" + "".join(rows)).times == [t.timestamp() for t in SECONDS]
+
+
+@pytest.mark.parametrize("extra", [{"hours": [24, 23, 20, 24]}, {"runtime": ["24:00", "23:10"] * 2}])
+@pytest.mark.parametrize("time", [None, "date"])
+def test_a_duration_in_a_daily_long_table_is_no_clock(read, extra, time):
+    days = {"date": ["1970-01-01"] * 2 + ["1970-01-02"] * 2, **extra, "node": [*"abab"], "value": 1.5}
+    found = read(pd.DataFrame(days).to_csv(index=False), layout=Layout(time, "node", ("value",)), interval=60)
+    assert [row[0] for row in found.rows] == [0, 0, 86_400, 86_400]
+
+
+@pytest.mark.parametrize("least", [VALUES[:, 2] + 20, VALUES[:, 2].round() + 20], ids=["any", "whole"])
+def test_a_minimum_is_no_minute(read, least):
+    assert read(beside(date=DAYS, hour=HOURS // 2, min=least)).nodes == ["min", *NAMES]
+
+
+def test_unreadable_times_cost_no_rows_where_none_are_needed(read):
+    text = table() + table(date="%a %b %d %H:%M:%S %Y", header=()) + "Total,1,2,3\n25%,1,2,3\n"
+    found = read(text)
+    assert (len(found.values), found.skipped) == (120, {"rows with no readable time": 2})
+
+
 def test_a_full_time_that_starts_at_midnight_is_not_added_to(read):
     rows = ["2026-03-11 00:00:00,0,a,1\n"] * 1500 + ["2026-03-11 05:00:00,5,a,1\n"]
     assert read("time,hour,node,value\n" + "".join(rows), layout=LONG, interval=60).rows[-1][0] == TIMES[5]
