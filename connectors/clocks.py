@@ -44,8 +44,8 @@ def find_clock(date: Column, others: Sequence[Column], nodes: Sequence[Column] =
     clock = _whole(date, named, others, nodes) or _in_parts(date, others, nodes)
     for column in named:
         clock = clock or _in_digits(column, date)
-    hours = next((map(clock[c.position], c.cells) for c in others if c.position == [*clock, -1][0]), ())
-    if clock and not any(seconds < 3600 or seconds >= 13 * 3600 for seconds in hours):
+    first = next((column for column in others if column.position == next(iter(clock), None)), None)
+    if first and not any(s < 3600 or s >= 13 * 3600 for s in map(clock[first.position], first.cells)):
         for column in others:
             if column.example and all(cell.upper() in ("AM", "PM") for cell in column.filled):
                 raise InputError(
@@ -67,8 +67,8 @@ def _whole(date: Column, named: list[Column], others: Sequence[Column], nodes: S
 def _in_parts(date: Column, others: Sequence[Column], nodes: Sequence[Column]) -> Clock:
     """Columns of hours, minutes and seconds. `hours`, `min` or `mm` may as well be a measurement."""
     parts: dict[Column, Callable[[str], float]] = {}
-    for names, *scale in _PARTS:
-        read = partial(_part, *scale)
+    for names, most, unit, step in _PARTS:
+        read = partial(_part, most, unit, step)
         fitting = (c for c in others if names.fullmatch(c.name.lower()) and _reads(c, read))
         if (part := next(fitting, None)) is None:
             break

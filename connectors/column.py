@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -104,7 +105,7 @@ class Column:
     def names_devices(self, times: Sequence[str], n_others: int, has_value: bool = False) -> bool:
         """Whether it is the node column of a long table with `n_others` columns besides it and `times`.
 
-        `has_value` says that one of them is called so, which no sensor of a wide table is.
+        `has_value` says that one of them is called so, as a sensor of a wide table seldom is.
         """
         is_named = _NAMES_DEVICE.fullmatch(self.name) is not None
         is_text = not is_number(self.example)
@@ -114,7 +115,10 @@ class Column:
         if is_named:
             return n_names > 1 or n_others == 1
         if is_text and has_value and 1 < n_names <= len(self.cells) / 2:
-            return True
+            # A status beside many sensors seldom changes, and each time has one row.
+            n_changes = sum(a != b for a, b in pairwise(self.cells))
+            if n_others <= 3 or 2 * n_changes >= len(self.cells) or 2 * len(set(times)) <= len(times):
+                return True
         if is_text and any(map(is_number, self.cells)):
             return False  # readings that start with a marker
         rows_a_time = len(times) / max(len(set(times)), 1)

@@ -4,12 +4,21 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
+from typing import NamedTuple
 
 ABSURD = "readings with an absurd time"
 LATE = "readings that came too late (see --lateness)"
 
 _LOG = logging.getLogger("streamgl")
 _MOST_REMARKS = 100
+
+
+class Stretch(NamedTuple):
+    """What a node measures, and between which times."""
+
+    quantity: str
+    start: float
+    end: float
 
 
 class Notes:
@@ -19,7 +28,7 @@ class Notes:
         self, say: Callable[[str], None] = _LOG.info, warn: Callable[[str], None] = _LOG.warning
     ) -> None:
         self.skipped: Counter[str] = Counter()
-        self.quantities: dict[tuple[str, str], str] = {}  # what each node measures, by column and node
+        self.quantities: dict[tuple[str, str], Stretch | None] = {}  # by column and node; None if it varies
         self._say, self._warn = say, warn
         self._said: set[str] = set()
 

@@ -5,17 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from streamgl.connectors.cells import BLANKS, is_number, parse_number
+from streamgl.connectors.cells import is_number, parse_number
 from streamgl.connectors.clocks import Clock, find_clock, names_clock
 from streamgl.connectors.column import Column
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, counted, listing, quote
-from streamgl.connectors.quantities import mixture, names_quantity, tells_repeats_apart
+from streamgl.connectors.quantities import find_quantities
 from streamgl.connectors.timestamps import parse_time, possible_formats
 from streamgl.errors import InputError
 
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+[^\d.,]+|[ %°][^\d.,]*)")
+_NUMBERED = re.compile(r"(\D+?)[ _.-]?\d+")
 _CELLS_JUDGED = 100
 
 
@@ -31,7 +33,7 @@ class Roles:
     time_format: str | None
     needs_time: bool
     subnodes: list[int]
-    quantities: list[int]  # these say what a row measures, and so must not vary for any one node
+    quantities: list[int]  # by their names, these may say what a row measures
 
     @property
     def nodes(self) -> list[int]:
@@ -46,6 +48,10 @@ class Roles:
     def labels(self) -> list[int]:
         """The columns that are read, but not as readings."""
         return [*self.nodes, *self.times, *self.quantities]
+
+    @property
+    def unused(self) -> set[str]:
+        return {*self.names} - {self.names[column] for column in (*self.values, *self.labels)}
 
     def describe(self) -> str:
         """What the columns were taken to mean."""
@@ -76,20 +82,27 @@ class Head:
         """How many rows a table of this width is judged by."""
         return min(max(40_000 // max(width, 1), 12), 1000)
 
-    def assign(self, layout: Layout, notes: Notes, needs_time: bool = False) -> Roles:
-        """The role of each column. What is left out goes into `notes`; what is ambiguous is refused."""
+    def assign(
+        self, layout: Layout, notes: Notes, needs_time: bool = False, earlier: Roles | None = None
+    ) -> Roles:
+        """The role of each column. What is left out goes into `notes`; what is ambiguous is refused.
+
+        What was settled for an `earlier` table in the same file still holds.
+        """
         named = () if layout.node is None else (layout.node, *layout.subnodes)
         nodes = list(dict.fromkeys(self._find(name, "--node") for name in named))
         chosen = list(dict.fromkeys(self._find(name, "--value") for name in layout.values))
         taken = {*nodes, *chosen, *(column for name in layout.ignore for column in self._ignored(name))}
-        free = [column for column in self._columns if column not in taken]
+        unused = set() if earlier is None or nodes else earlier.unused
+        free = [column for column in self._columns if column not in taken and column.name not in unused]
         time = self._guess_time(free) if layout.time is None else self._find(layout.time, "--time")
         time_format, needs_time = layout.time_format, needs_time or bool(nodes)
         clock: Clock = {}
         doubt = None
         try:
             time, clock = _with_time_of_day(time, free, nodes, time_format)
-            time_format = time_format if time is None else _time_format(time, time_format)
+            if time is not None:
+                time_format = _time_format(time, time_format, earlier.time_format if earlier else None)
         except InputError as error:
             doubt, free = str(error), [column for column in free if not names_clock(column)]
         for node in nodes:
@@ -107,6 +120,10 @@ class Head:
                 raise self._refusal(doubt)
             notes.tell(self._place, f"going on without times, as {doubt}")
             time, clock = None, {}
+        quantities = []
+        if nodes:
+            seconds = partial(_seconds, times, clock, time_format)
+            quantities = find_quantities(self._place, free, nodes, times, chosen[0], seconds)
         return Roles(
             self._names,
             values,
@@ -116,7 +133,7 @@ class Head:
             time_format,
             needs_time,
             [node.position for node in nodes[1:]],
-            self._quantities(free, nodes, times, chosen[0]) if nodes else [],
+            quantities,
         )
 
     def _refusal(self, reason: str) -> InputError:
@@ -139,18 +156,6 @@ class Head:
         fields = [column for column in self._columns if column.name.startswith(f"{name}.")]
         return fields if fields and name not in self._names else [self._find(name, "--ignore")]
 
-    def _quantities(
-        self, free: list[Column], nodes: list[Column], times: list[Column], value: Column
-    ) -> list[int]:
-        """The columns that say what a row measures. One that already varies for a node is refused."""
-        found = [c for c in free if names_quantity(c) or tells_repeats_apart(c, [*nodes, *times], value)]
-        for column in found:
-            measures: dict[tuple[str, ...], str] = {}
-            for cell, *node in zip(column.cells, *(each.cells for each in nodes), strict=True):
-                if cell not in BLANKS and (other := measures.setdefault(tuple(node), cell)) != cell:
-                    raise self._refusal(mixture(column.name, [each.name for each in nodes], [other, cell]))
-        return [column.position for column in found]
-
     def _beside(self, column: Column) -> Column:
         return self._columns[column.position - 1]
 
@@ -164,6 +169,8 @@ class Head:
     def _sensors(self, free: list[Column], times: list[Column], layout: Layout, notes: Notes) -> list[Column]:
         stamps = [" ".join(cells) for cells in zip(*(column.cells for column in times), strict=True)]
         has_value = any(column.name.lower() == "value" for column in free)
+        # Beside `sensor2`, `sensor` is one more of them.
+        series = {found[1] for column in free if (found := _NUMBERED.fullmatch(column.name))}
         counters: list[Column] = []
         texts: list[Column] = []
         sensors: list[Column] = []
@@ -172,7 +179,8 @@ class Head:
                 counters.append(column)
                 continue
             (texts if self._holds_text(column, layout) else sensors).append(column)
-            if column.names_devices(stamps, len(free) - 1, has_value):
+            is_one_of_series = column.name in series and is_number(column.example)
+            if not is_one_of_series and column.names_devices(stamps, len(free) - 1, has_value):
                 raise self._refusal(
                     f"this looks like long format, one reading a row: give --node {quote(column.name)}, "
                     f"--value COLUMN and --interval DURATION. If it is not, --ignore {quote(column.name)}"
@@ -232,11 +240,18 @@ def _with_time_of_day(
     return time, {}
 
 
-def _time_format(column: Column, given: str | None) -> str | None:
+def _seconds(times: list[Column], clock: Clock, time_format: str | None, row: int) -> float:
+    of_day = sum(clock[column.position](column.cells[row]) for column in times[1:])
+    return parse_time(times[0].cells[row], time_format) + of_day
+
+
+def _time_format(column: Column, given: str | None, settled: str | None) -> str | None:
     cells = column.filled
     if not cells or (given and any(not math.isnan(parse_time(cell, given)) for cell in cells)):
         return given
     formats = [] if given else possible_formats(cells)
+    if settled in formats:
+        return settled
     if len(formats) == 1:
         return formats[0]
     what = f"{quote(cells[0])} in the column {quote(column.name)}"

@@ -13,11 +13,10 @@ from streamgl.arrays import Flags, Floats, Ints
 from streamgl.connectors.cells import BLANKS, parse_number
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, listing, quote
-from streamgl.connectors.quantities import mixture
+from streamgl.connectors.quantities import check_one_quantity
 from streamgl.connectors.roles import Head, Roles
 from streamgl.connectors.samples import (
     BLOCK_CELLS,
-    MAX_NODES,
     Block,
     Samples,
     blank_out,
@@ -25,7 +24,6 @@ from streamgl.connectors.samples import (
     device_readings,
 )
 from streamgl.connectors.timestamps import DAY, UNITS, looks_like_date, parse_numbers, parse_time
-from streamgl.errors import InputError
 
 _DOUBLE = pa.float64()
 _MOST_MARKERS = 64
@@ -107,20 +105,13 @@ class Converter:
         named = np.array(list(map(bool, devices)), bool)[codes]
         self._skip(filled & keep & ~named, "no node", [roles.node], columns, locate)
         for column in roles.quantities:
-            self._check_one_quantity(roles.names[column], _pairs(devices, codes, columns[column])[0])
+            names = [roles.names[each] for each in (*roles.nodes, column)]
+            check_one_quantity(
+                self._place, self._notes, names, *_pairs(devices, codes, columns[column]), times
+            )
         if not (keep := keep & named).all():
             codes, values, times = codes[keep], values[keep], times[keep]
         return device_readings(self._layout, devices, codes, values, times)
-
-    def _check_one_quantity(self, column: str, pairs: list[tuple[str, str]]) -> None:
-        """A second quantity may first come far down the file, or in another."""
-        known = self._notes.quantities
-        if len(known) > MAX_NODES:
-            known.clear()
-        for device, cell in pairs:
-            if device and cell not in BLANKS and (other := known.setdefault((column, device), cell)) != cell:
-                nodes = [self._roles.names[node] for node in self._roles.nodes]
-                raise InputError(f"{self._place}: {mixture(column, nodes, [other, cell])}")
 
     def _samples(self, values: Floats, present: Flags, times: Floats | None) -> Samples:
         if not self._awake.all():

@@ -11,7 +11,7 @@ import pyarrow.csv
 from streamgl.connectors.cells import decimal_marks
 from streamgl.connectors.files.chunks import Lines, take_head
 from streamgl.connectors.files.seams import find_seams, follows_on, may_head, time_among_ids
-from streamgl.connectors.files.sheet import Sheet, cells_of, squeeze, survey
+from streamgl.connectors.files.sheet import Sheet, cells_of, squeeze, survey, without_stray_quotes
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, Layout
 from streamgl.connectors.notes import Notes, quote
 from streamgl.connectors.roles import Head, Roles
@@ -28,6 +28,8 @@ def read_delimited(
 ) -> Iterator[Block | None]:
     """The blocks in the text that starts with `head`. A header that changes starts a table of its own."""
     lines_above = 0
+    parser: _Parser | None = None  # of the table above
+    spare: set[str] = set()  # names in other headers, which --ignore need not find in each
     while True:
         while (sheet := survey(place, head, dialect, lines_above)) is None:
             more = next(rest, "")
@@ -37,7 +39,18 @@ def read_delimited(
             if len(head) > 2 * MAX_LINE_BYTES:
                 raise InputError(f"{place} has no table near its start; see --skip-rows")
             yield None
-        roles = Head(place, sheet.names, sheet.columns).assign(layout, notes, needs_time)
+        if parser is not None and not parser.is_followed_by(sheet.names):
+            raise InputError(
+                f"{place}, line {parser.line:,}: this header does not fit the rows below it; "
+                "correct the line, or remove it"
+            )
+        if absent := {*map(str.casefold, layout.ignore)} - {*map(str.casefold, sheet.names)}:
+            later = (head[start:stop] for start, stop in find_seams(head, sheet.separator, sheet.names))
+            spare.update(cell.casefold() for line in later for cell in cells_of(line, sheet.separator))
+        own = replace(layout, ignore=tuple(n for n in layout.ignore if n.casefold() not in absent & spare))
+        spare.update(map(str.casefold, sheet.names))
+        earlier = None if parser is None else parser.roles
+        roles = Head(place, sheet.names, sheet.columns).assign(own, notes, needs_time, earlier)
         notes.tell(place, sheet.describe())
         parser = _Parser(place, sheet, roles, layout, notes, dialect.decimal)
         body = head.split("\n", sheet.rows[0].line - lines_above - 1)[-1]
@@ -57,7 +70,7 @@ class _Parser:
         self.converter = Converter(place, roles, layout, notes)
         self.converter.decimal = decimal or "."
         self._knows_decimal = decimal is not None
-        self._place, self._roles, self._notes = place, roles, notes
+        self._place, self.roles, self._notes = place, roles, notes
         self._separator = sheet.separator
         self._header = [] if sheet.header is None else sheet.header.cells
         self._header_parses = time_among_ids(self._header) is not None
@@ -65,7 +78,7 @@ class _Parser:
         self._keys = [str(column) for column in range(len(roles.names))]
         self._wanted = sorted({*roles.values, *roles.labels})
         self._ragged: list[Any] = []
-        self._has_quotes = False  # in the current chunk
+        self._has_quotes, self._n_lines = False, 0  # of the current chunk
 
     def read(self, lines: Lines) -> Generator[Block | None, None, str | None]:
         """The blocks in `lines`. If a different header comes, it returns the text in hand from there on."""
@@ -83,14 +96,25 @@ class _Parser:
                 return following + carried
         return (yield from self._parse(carried)) or None
 
+    def is_followed_by(self, cells: list[str]) -> bool:
+        time = self.roles.time
+        return follows_on(self._header, cells, None if time is None else self.roles.names[time])
+
     def _parse(self, text: str) -> Generator[Block | None, None, str]:
         """The block in `text`, up to any different header. It returns the rest."""
         table, following = self._plain_table(text) if text else None, ""
+        n_rows = len(self._ragged) + (0 if table is None else table.num_rows)
+        self._n_lines = text.count("\n") if self._has_quotes or table is None else n_rows
+        if self._has_quotes and (n_rows < self._n_lines or text.count('"', text.rfind("\n", 0, -1) + 1) % 2):
+            mended = without_stray_quotes(text, self._separator, len(self._keys))
+            if mended != text:
+                text, table = mended, self._plain_table(mended)
         # Only text that is not all numbers can hold a header, so a clean file is not searched.
         if table is None or self._ragged or self.converter.wordy or self._header_parses:
             own, following = self._split_at_header(text)
             if own != text:
                 text, table = own, self._plain_table(own) if own else None
+                self._n_lines = own.count("\n")
         yield self._convert(text, self._wordy_table(text) if table is None else table) if text else None
         return following
 
@@ -99,15 +123,16 @@ class _Parser:
         parts, done = [], 0
         for start, stop in find_seams(text, self._separator, self._header):
             cells = cells_of(text[start:stop], self._separator)
+            below = cells_of(text[stop + 1 : text.find("\n", stop + 1)], self._separator)
             if cells == self._header:
                 parts.append(text[done:start])
                 done = stop
-            elif follows_on(self._header, cells):
+            elif self.is_followed_by(cells):
                 return "".join([*parts, text[done:start]]), text[start:].removeprefix("\ufeff")
             elif parts and start == done + 1:  # units below a repeated header
                 parts.append("\n")
                 done = stop
-            elif may_head(cells, cells_of(text[stop + 1 : text.find("\n", stop + 1)], self._separator)):
+            elif may_head(self._header, cells, below):
                 line = self.line + text.count("\n", 0, start)
                 raise InputError(
                     f"{self._place}, line {line:,}: {quote(text[start:stop])} looks like the header of "
@@ -117,11 +142,6 @@ class _Parser:
 
     def _encoded(self, text: str) -> Any:
         self._has_quotes = '"' in text
-        # A quote that never closes would swallow the rows after it.
-        if self._has_quotes and text.count('"') % 2:
-            text = "\n".join(
-                line.replace('"', "") if line.count('"') % 2 else line for line in text.split("\n")
-            )
         return pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
 
     def _convert(self, text: str, table: Any) -> Block:
@@ -134,13 +154,13 @@ class _Parser:
                 )
         arrays = (column.chunk(0) for column in table.combine_chunks().columns)
         block = self.converter.convert(dict(zip(self._wanted, arrays, strict=True)), self._locate)
-        self.line += text.count("\n") if self._has_quotes else table.num_rows + len(self._ragged)
+        self.line += self._n_lines
         return block
 
     def _plain_table(self, text: str) -> Any:
         """The table in `text`, or None if some cell is not a plain number."""
         try:
-            return self._read(self._encoded(text), as_text={*self._roles.labels, *self.converter.wordy})
+            return self._read(self._encoded(text), as_text={*self.roles.labels, *self.converter.wordy})
         except pa.ArrowInvalid:
             return None
 
@@ -152,7 +172,7 @@ class _Parser:
 
     def _finds_decimal_comma(self, table: Any) -> bool:
         """Settle the decimal mark if the cells of `table` allow it, or refuse if they need it and do not."""
-        columns = (table[self._keys[column]].unique()[:_CELLS_JUDGED] for column in self._roles.values)
+        columns = (table[self._keys[column]].unique()[:_CELLS_JUDGED] for column in self.roles.values)
         proven, doubtful = decimal_marks(cell.strip() for column in columns for cell in column.to_pylist())
         if doubtful is not None and not proven and self._separator == ";":
             proven = {","}  # spreadsheets separate by semicolons only where the comma is taken

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from streamgl.connectors.cells import BLANKS, is_number
 from streamgl.connectors.files.header import Row, is_datum
 from streamgl.connectors.layout import names_time
+from streamgl.connectors.timestamps import looks_like_date
 
+MOST_NUMBER_TITLES = 5  # more rows of numbers than this are a table
 _MOST_DETAILS = 20  # rows
 
 
@@ -38,18 +40,29 @@ def time_among_ids(names: Sequence[str]) -> str | None:
     return next(filter(names_time, words), None) if 2 * len(words) <= len(names) else None
 
 
-def follows_on(names: Sequence[str], cells: Sequence[str]) -> bool:
-    """Whether `cells` are a later header of a table with `names`: they have its time, or half of them."""
-    shared = [cell for cell in set(names).intersection(cells) if cell not in BLANKS and not is_datum(cell)]
+def follows_on(names: Sequence[str], cells: Sequence[str], time: str | None = None) -> bool:
+    """Whether `cells` are a later header of a table with `names`: they keep its `time` and half the names."""
     if any(is_datum(cell) and not is_number(cell) for cell in cells):  # a detail, as in `Date,2026-03-01`
         return False
-    return any(map(names_time, shared)) or (2 * len(shared) >= len(names) and len(shared) > 1)
+    shared = set(names).intersection(cells).difference(BLANKS)
+    others = {name for name in shared if name != time and not names_time(name)}
+    if time is not None or any(map(names_time, names)):
+        keeps_time = time in cells or any(map(names_time, cells))
+        return keeps_time and bool(others) and 2 * (len(others) + 1) >= min(len(names), len(cells))
+    n_shared = sum(not is_datum(name) for name in others)
+    is_summary = "" in cells[:1] and "" not in names  # whose rows open with min, max and the like
+    return n_shared > 1 and 2 * n_shared >= len(names) and not is_summary
 
 
-def may_head(cells: Sequence[str], below: Sequence[str]) -> bool:
-    """Whether `cells` could name the columns of the row `below`."""
+def may_head(names: Sequence[str], cells: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether `cells`, in a table with `names`, could head another. The row `below` may be yet to come."""
+    if len(cells) < 2:  # it may have another separator
+        return follows_on(names, [cell.strip('" ') for cell in re.split(r"[,;\t|]", "".join(cells))])
     words = {cell for cell in cells if cell not in BLANKS and not is_datum(cell)}
-    return 2 < len(words) == len(cells) == len(below) and is_datum(below[0])
+    fits_below = len(cells) == len(below) and is_datum(below[0])
+    if any(map(names_time, words)) and len(set(cells)) == len(cells) and not any(map(looks_like_date, cells)):
+        return fits_below or len(cells) == len(names)
+    return fits_below and len(cells) > 2 and len(words) == len(cells) - (cells[0] == "")
 
 
 def first_table(rows: list[Row]) -> list[Row]:
@@ -63,7 +76,8 @@ def first_table(rows: list[Row]) -> list[Row]:
         above = rows[position - 1].cells
         for title in titles if n_data else ():
             # Details above a table may share a name or two with it, but they are few or open with words.
-            is_table = n_data > _MOST_DETAILS or (is_datum(above[0]) and len({*title} & {*cells} - {""}) > 1)
+            is_long = n_data > (MOST_NUMBER_TITLES if is_datum(above[0]) else _MOST_DETAILS)
+            is_table = is_long or (is_datum(above[0]) and len({*title} & {*cells} - {""}) > 1)
             if is_table and follows_on(title, cells):
                 return rows[:position]
         titles, n_data = [*titles, cells][:_MOST_DETAILS], 0

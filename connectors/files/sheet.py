@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from streamgl.connectors.files.header import Row, find_header, first_of_data
-from streamgl.connectors.files.seams import first_table
+from streamgl.connectors.files.header import Row, find_header, first_of_data, is_datum
+from streamgl.connectors.files.seams import MOST_NUMBER_TITLES, first_table
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect
 from streamgl.connectors.notes import quote
 from streamgl.connectors.roles import Head
@@ -62,7 +62,8 @@ def survey(place: str, text: str, dialect: Dialect, lines_above: int = 0) -> She
     if not any(map(str.strip, lines)):
         return None
     separator = dialect.separator or _find_separator(lines)
-    if not (rows := first_table(_split(lines, separator, lines_above + dialect.skip_rows))):
+    n_skipped = lines_above + dialect.skip_rows
+    if not (rows := first_table(_split(lines, separator, n_skipped))):
         return None
     # Titles come first, so the later half tells the width.
     ((width, _),) = Counter(len(row.cells) for row in reversed(rows[len(rows) // 2 :])).most_common(1)
@@ -74,6 +75,12 @@ def survey(place: str, text: str, dialect: Dialect, lines_above: int = 0) -> She
         raise InputError(f"{place} has no table of numbers; see --separator and --skip-rows")
     data = full[start:]
     header = find_header(place, [row for row in rows if row.line < data[0].line], data, dialect.header)
+    top = (header or data[0]).line
+    if sum(map(_holds_numbers, lines[: top - n_skipped - 1])) > MOST_NUMBER_TITLES:
+        raise InputError(
+            f"{place}, line {top:,}: a table starts here, below rows of numbers that do not fit it; "
+            f"split the file there, or leave them out with --skip-rows {top - 1}"
+        )
     data = [row for row in data if row is not header]
     return Sheet(separator, header, data[: Head.rows_for(width)]) if data else None
 
@@ -84,8 +91,38 @@ def squeeze(text: str) -> str:
 
 
 def cells_of(line: str, separator: str) -> list[str]:
-    rows = _split([line.removeprefix("\ufeff")], separator, 0)
+    rows = _split([line], separator, 0)
     return rows[0].cells if rows else []
+
+
+def without_stray_quotes(text: str, separator: str, width: int) -> str:
+    """`text` less the quotes that would swallow rows: those above a whole row, or that never close."""
+
+    def is_row(line: str) -> bool:
+        cells = cells_of(line.replace('"', "") if line.count('"') % 2 else line, separator)
+        return len(cells) == width and any(map(is_datum, cells))
+
+    lines = text.split("\n")
+    strays: list[int] = []
+    is_open = False
+    for index in (index for index, line in enumerate(lines) if line.count('"') % 2):
+        below = next(filter(None, lines[index + 1 : index + 3]), "")
+        if is_open:
+            is_open = False
+            strays.pop()
+        elif f'{separator}"' in separator + lines[index]:  # within a cell, as in 5", it opens nothing
+            strays.append(index)
+            # The end of a first cell that spans lines also looks like a whole row.
+            is_open = not (is_row(below) and (is_row(lines[index]) or not below.count('"') % 2))
+    for index in strays:
+        lines[index] = lines[index].replace('"', "")
+    return "\n".join(lines)
+
+
+def _holds_numbers(line: str) -> bool:
+    """Whether it is no title, whatever its separator: it opens with a digit, or is mostly digits."""
+    is_mostly_digits = sum(map(str.isdigit, line)) > 2 * sum(map(str.isalpha, line))
+    return line.lstrip('" -')[:1].isdigit() or (is_mostly_digits and not line.startswith("#"))
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -106,7 +143,7 @@ def _has_blanks_and_decimal_commas(line: str) -> bool:
 def _split(lines: list[str], separator: str, n_skipped: int) -> list[Row]:
     """The first rows that hold anything."""
     wanted = Head.rows_for(lines[len(lines) // 2].count(separator) + 1)
-    text = "\n".join(lines[: wanted + min(_MOST_TITLE_LINES, 2 * wanted)])
+    text = "\n".join(lines[: wanted + min(_MOST_TITLE_LINES, 2 * wanted)]).replace("\ufeff", "")
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
     file = io.StringIO(squeeze(text) if separator == " " else text)
     reader = csv.reader(file, delimiter=separator, skipinitialspace=True)

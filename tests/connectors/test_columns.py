@@ -167,6 +167,7 @@ def test_a_cumulative_meter_is_a_sensor(read, meter):
 
 MIXED = pd.concat([MELTED.assign(metric="temp"), MELTED.assign(metric="rh", value=MELTED["value"] + 50)])
 MIXED_BY_TIME = MIXED.sort_values("time")
+STAGGERED = MIXED.assign(time=MIXED["time"] + pd.to_timedelta([0] * 180 + [1] * 180, "s")).sort_values("time")
 
 
 @pytest.mark.parametrize(
@@ -177,8 +178,12 @@ MIXED_BY_TIME = MIXED.sort_values("time")
         ([MIXED_BY_TIME.to_json(orient="records", lines=True, date_format="iso")], "metric"),
         ([pd.concat([MIXED[:180]] * 7 + [MIXED]).to_csv(index=False)], "metric"),
         ([MIXED[:180].to_csv(), MIXED[180:].to_parquet()], "metric"),
+        ([MIXED_BY_TIME.replace({"temp": "44201", "rh": "42401"}).to_csv()], "metric"),
+        ([STAGGERED.rename(columns={"metric": "name"}).to_csv()], "name"),
+        ([STAGGERED.rename(columns={"metric": "Art"}).to_csv()], "Art"),
+        ([part.rename(columns={"metric": "type"}).to_csv() for part in (MIXED[:180], MIXED[183:])], "type"),
     ],
-    ids=["in turn", "any name", "json lines", "far down", "a file each"],
+    ids=["in turn", "any name", "json lines", "far down", "a file each", "codes", "apart", "bursts", "types"],
 )
 def test_quantities_are_not_averaged_together(read, monkeypatch, contents, column):
     monkeypatch.setattr(chunks, "_CHUNK", 20_000)
@@ -192,6 +197,31 @@ def test_labels_that_are_no_second_quantity_are_let_be(read):
     labelled = MELTED.assign(unit=MELTED["node"].str[0], status=["ok", "low", "ok"] * 60)
     twice = pd.concat([labelled.assign(gateway=name) for name in "ab"])
     assert sorted(set(read(twice.to_csv(index=False), layout=LONG, interval=3600).rows)) == READINGS
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        {"channel": np.random.default_rng(0).choice([1, 6, 11], 180)},
+        {"signal": np.random.default_rng(0).choice(["good", "weak"], 180)},
+        {"type": ["actual"] * 9 + ["estimated"] + ["actual"] * 170},
+        {"sensor_id": np.arange(180) // 30},
+        {"shift": ["early", "late", "night"] * 60},
+    ],
+    ids=lambda label: next(iter(label)),
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_label_that_varies_with_one_row_for_each_time_is_let_be(read, monkeypatch, label, step):
+    monkeypatch.setattr(chunks, "_CHUNK", 4000)
+    text = MELTED.assign(**label).sort_values("time")[::step].to_csv(index=False)
+    assert sorted(read(text, layout=LONG, interval=3600).rows) == READINGS
+
+
+def test_wide_tables_with_the_names_of_long_ones_are_read(read):
+    text = beside(time=FRAME.index, status=(["ok"] * 9 + ["warn"]) * 6, value=VALUES[:, 0] + 1)
+    assert read(text).nodes == ["value", *NAMES]
+    names = ["sensor", "sensor2", "sensor3"]
+    assert read(table(header=("time", *names), number=lambda n: f"{n:.0f}")).nodes == names
 
 
 def test_several_columns_name_a_node(read):

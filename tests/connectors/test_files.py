@@ -275,6 +275,22 @@ def test_a_stray_quote_swallows_no_rows(read):
     assert_array_equal(found.values, VALUES)
 
 
+@pytest.mark.parametrize("rows", [(10, 11), (10, 40), (10, 40, 50), (59,)])
+@pytest.mark.parametrize("size", [300, 1 << 20])
+def test_stray_quotes_do_not_pair_up(read, monkeypatch, rows, size):
+    monkeypatch.setattr(chunks, "_CHUNK", size)
+    notes = ["note", *('"oops' if row in rows else "ok" for row in range(60))]
+    found = read("".join(f"{line},{note}\n" for line, note in zip(table().splitlines(), notes, strict=True)))
+    assert (found.times, found.skipped) == (TIMES, {})
+
+
+def test_a_stray_quote_leaves_cells_that_span_lines_alone(read):
+    notes = ["note", '5" pipe', '"oops', "ok", *['"two\nlines"'] * 57]
+    found = read("".join(f"{line},{note}\n" for line, note in zip(table().splitlines(), notes, strict=True)))
+    assert found.times == TIMES
+    assert "rows with too few or too many cells" not in found.skipped
+
+
 def test_the_first_row_of_a_long_file_with_no_header_is_data(read):
     text = "".join(f"{1_700_000_000 + i // 2},{'ab'[i % 2]},{20 + i % 7}\n" for i in range(40))
     assert len(read(text, layout=Layout("0", "1", ("2",)), interval=1).rows) == 40
