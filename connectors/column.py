@@ -11,8 +11,9 @@ import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.connectors.cells import BLANKS, is_number, parse_number
+from streamgl.connectors.guesses import is_plainly_time, is_recent, names_device
 from streamgl.connectors.layout import names_index, names_time
-from streamgl.connectors.timestamps import looks_like_date, parse_time
+from streamgl.connectors.timestamps import looks_like_date
 
 # Names that a sensor might also have, so the values must rise as well.
 _MAYBE_TIME = re.compile(r"t|sec|seconds?|elapsed")
@@ -24,7 +25,6 @@ _MAYBE_INDEX = re.compile(
 _PACKED_DATE = re.compile(r"(19|20)\d{6}|[3-6]\d{4}")  # 20260131, or a spreadsheet's count of days
 _MIDNIGHT = re.compile(r"[ T](0?0:00(:00(\.0+)?)?(Z|\+00:00)?|12:00(:00)? AM)$")
 _MENTIONS_TIME = re.compile(r"time|date|_at$|_ts$", re.IGNORECASE)
-_NAMES_DEVICE = re.compile(r"(node|sensor|device|station|mote)([ _-]?(id|name))?", re.IGNORECASE)
 _ENOUGH_ROWS = 10
 
 
@@ -63,13 +63,13 @@ class Column:
         return np.diff(numbers) if len(numbers) == 1 or len(set(numbers)) > 1 else None
 
     def is_named_time(self) -> bool:
-        if self.name.lower() == "ts":  # which is also a surface or soil temperature
-            return self.is_recent() or self.steps is not None
-        return names_time(self.name)
+        return is_plainly_time(self.name) or (
+            names_time(self.name) and (self.is_recent() or self.steps is not None)
+        )
 
     def is_recent(self) -> bool:
         """Whether the column, read as times, starts between the years 2000 and 2100."""
-        return 9.4e8 < parse_time(self.example) < 4.1e9
+        return is_recent(self.example)
 
     def holds_dates(self) -> bool:
         return any(map(looks_like_date, self.cells[:3]))
@@ -107,7 +107,7 @@ class Column:
 
         `has_value` says that one of them is called so, as a sensor of a wide table seldom is.
         """
-        is_named = _NAMES_DEVICE.fullmatch(self.name) is not None
+        is_named = names_device(self.name)
         is_text = not is_number(self.example)
         if not (is_text or self.example.isdecimal()):
             return False

@@ -123,6 +123,7 @@ class FileSource:
 
     def _blocks(self) -> Iterator[tuple[int, Block | None]]:
         self.notes.skipped.clear()
+        self._share_read = 0.0
         previous: Samples | None = None
         done = 0
         for index, path in enumerate(self._paths):
