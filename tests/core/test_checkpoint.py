@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import signal
 import struct
 import subprocess
@@ -10,10 +11,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamgl import GraphLearner, Monitor, checkpoint
+from streamgl import Graph, GraphLearner, Monitor, checkpoint
+from streamgl.connectors.kafka import ServiceConfig, load_networks
+from streamgl.connectors.kafka.flags import can_resume
+from streamgl.connectors.kafka.shard import Shard
+from streamgl.connectors.kafka.store import Store
 from streamgl.connectors.pipeline import Pipeline, Recipe
 from streamgl.connectors.samples import Samples
 from streamgl.errors import CheckpointError
+from tests.cli.test_track import edges, track
 from tests.core.reference import assert_same_graph
 from tests.core.streams import learned, smooth, with_gaps
 
@@ -128,3 +134,31 @@ def test_a_newer_format_or_another_kind_is_refused(tmp_path):
     checkpoint.save(tmp_path / "state", {"kind": "other"})
     with pytest.raises(CheckpointError, match="no single learner"):
         GraphLearner.load(tmp_path / "state")
+
+
+def fixture_csv(path, n_rows):
+    rows = (f"{60 * row}," + ",".join(f"{x:.4f}" for x in xs) for row, xs in enumerate(fixture_table()))
+    path.write_text("\n".join(["time,a,b,c,d,e,f,g,h,i", *list(rows)[:n_rows], ""]))
+    return str(path)
+
+
+def test_a_version_1_state_of_the_command_line_still_knows_its_rows(tmp_path):
+    """It has read the first 150 rows."""
+    state, path = shutil.copy(FIXTURES / "v1-track.checkpoint", tmp_path), fixture_csv(tmp_path / "log", 300)
+    resumed = track([path, "--state", state])
+    assert "Passed over the first 150 rows" in resumed.stderr
+    assert_same_graph(*(Graph.from_edges(edges(run)) for run in (resumed, track([path, "--degree", 3]))))
+
+
+def test_a_version_1_state_of_the_service_still_opens(tmp_path):
+    """It has read the first 150 rows from the topic `readings`, and sent three graphs."""
+    (tmp_path / "all").mkdir()
+    shutil.copy(FIXTURES / "v1-service.checkpoint", tmp_path / "all/1.checkpoint")
+    store, config = Store(tmp_path / "all"), ServiceConfig("readings", "graphs", tmp_path)
+    state = store.load()
+    assert can_resume(state, config.layout, "the fixture")
+    Shard(config, None, store, {}, dict(state["offsets"]), state)
+    assert store.load()["offsets"] == [(0, 150)]
+    assert store.load()["networks"][0]["writer"] == state["networks"][0]["writer"]
+    learner = load_networks(tmp_path)["readings"].learner
+    assert learner.distances == pytest.approx(learned(fixture_table()[:150]).distances)
