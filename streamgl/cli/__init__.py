@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +17,7 @@ from streamgl.cli.console import announcing_compilation, say
 from streamgl.errors import ConvergenceWarning, StreamglError
 
 _COMMANDS = ("demo", "track", "monitor", "simulate", "kafka")
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _BROKEN_PIPE_STATUS = 141  # as shells report a program that SIGPIPE ended
 
 
@@ -74,6 +76,8 @@ def _plain_warnings() -> Iterator[None]:
 def main(ctx: click.Context) -> None:
     """Learn the graph behind a stream of sensor readings, certified at every sample."""
     if ctx.meta["runs"]:
-        # Searching Numba's many objects for garbage at exit takes a third of the time of a short run.
+        # Searching Numba's many objects for garbage is a tenth of a long run; at exit, a third of a short.
+        ctx.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
         ctx.with_resource(announcing_compilation())
