@@ -92,5 +92,8 @@ class Tracker:
             self.stop()
             self._planner.retreat(outlook.horizon)
             return None
+        except BaseException:  # such as Ctrl-C, which may leave caps that the list does not answer for
+            self.stop()
+            raise
         self._planner.n_edges = len(optimum.weights.sources)
         return optimum

@@ -33,7 +33,8 @@ class Shortlist:
     """The pairs of `source` that matter near `dual`, which is 0 where unknown.
 
     A search admits up to `quota` pairs a node at first. It leaves the duals room to grow by the share
-    `drift`, for distances that will move.
+    `drift`, for distances that will move. The attribute `dual` is the latest, which may be changed in place
+    to give the next solve its start. After an exception, only that and `listing` are of use.
     """
 
     def __init__(
@@ -51,11 +52,6 @@ class Shortlist:
         self._passed = np.where(source.excluded, np.nan, dual)
         self.n_searches = self.n_searched = 0
         self._search(dual, problem)
-
-    @property
-    def dual(self) -> Floats:
-        """The latest dual, which may be changed in place to give the next solve its start."""
-        return self._working.dual
 
     def solve(self, problem: Problem, limit: int = MAX_ITER, observe: Observer | None = None) -> Optimum:
         """The optimum for the distances as they are now. Its weights are valid until the next solve."""
@@ -90,6 +86,7 @@ class Shortlist:
             del self._working  # so that the old list and its copies are not all held beside the new
         listing.add(found)
         self._working: WorkingSet = WorkingSet(listing.pairs, dual)
+        self.dual: Floats = self._working.dual
 
     def _rescue(self, stalled: Optimum, limit: int, observe: Observer | None) -> Optimum:
         """Hand each lane in which FDPG stalled to the safeguard, and keep the better answer."""

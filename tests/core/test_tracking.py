@@ -10,6 +10,7 @@ import pytest
 from streamgl import GraphLearner, learn_graph, planner, review, solve, tracker
 from streamgl.errors import ConvergenceWarning
 from streamgl.simulations import Drift, Relocate, distance_to_optimum
+from streamgl.solver.listing import Listing
 from tests.core.reference import (
     Reference,
     assert_certified,
@@ -274,3 +275,29 @@ def test_memory_does_not_grow_with_the_stream(memory):
         sizes.append(learner._raw_memory_usage + tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[-1] < sizes[0] + 150_000
+
+
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_an_interrupt_while_a_list_grows_loses_nothing(monkeypatch, one_by_one):
+    table, learner, add = smooth(60, 900, changes=[Relocate(at=300)]), GraphLearner(), Listing.add
+
+    def follow():
+        rows = table[learner.n_samples :]
+        if not one_by_one:
+            yield from learner.track(rows)
+        for row in rows if one_by_one else ():
+            learner.learn_one(dict(enumerate(row)))
+            yield learner.graph
+
+    def interrupted(listing, keys):
+        if listing.measures and listing.measures[0].ndim == 2:  # a list that follows samples
+            raise KeyboardInterrupt
+        add(listing, keys)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Listing, "add", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            list(follow())
+    graph = next(follow())
+    assert_certified(graph, learned(table[: graph.n_samples]).distances, 1e-3)
+    assert_same_graph(list(follow())[-1], learned(table).graph)
