@@ -61,8 +61,6 @@ def learn_from(
             blocks = stack.enter_context(closing(files))
         else:
             read = read_frame if hasattr(source, "__arrow_c_stream__") else read_stream
-            if read is read_stream:
-                layout.check_suits_records("the stream")
             blocks = read(source, layout, notes, pipeline.needs_time)
             if interval is not None and lateness is None:
                 blocks = _sorted(blocks, stack.enter_context(closing(Sorter(interval, notes))))

@@ -42,6 +42,7 @@ def decoder_for(
     layout: Layout, place: str, records: Sequence[dict[Any, Any]], notes: Notes, needs_time: bool
 ) -> Decoder:
     """A decoder that knows what the first `records` show: the time, its format, and what to leave out."""
+    layout.check_suits_records(place)
     flat = [flatten(record) for record in records]
     keys = list(dict.fromkeys(key for record in flat for key in record))
     keys += [name for name in layout.values if name not in keys and len(layout.values) > 1]  # may come later

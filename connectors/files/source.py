@@ -168,7 +168,6 @@ class FileSource:
         lines = lines if is_pipe else _read_ahead(lines)
         head = yield from chunks.take_head(lines)
         if _JSON.search(head[:1000]):
-            self._layout.check_suits_records(name)
             yield from read_json_lines(name, head, lines, self._layout, self.notes, self._needs_time)
         else:
             yield from read_delimited(

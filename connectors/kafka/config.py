@@ -44,6 +44,7 @@ class ServiceConfig:
                 raise InputError(str(error)) from None
         if len(set(topics)) < len(topics):
             raise InputError("the input, output and dead-letter topics must all differ")
+        self.layout.check_suits_records(f"the topic {self.input}")
         if self.layout.node is not None and self.recipe.interval is None:
             raise InputError("single readings need --interval, the length of time that one sample covers")
         if self.recipe.every is None and self.recipe.monitor is None:

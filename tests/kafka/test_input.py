@@ -5,6 +5,7 @@ import logging
 
 import pytest
 
+from streamgl.connectors.kafka import ServiceConfig
 from streamgl.connectors.kafka.flags import can_resume, layout_flags
 from streamgl.connectors.kafka.journal import Journal
 from streamgl.connectors.layout import Layout
@@ -113,3 +114,9 @@ def test_thousands_of_networks_do_not_flood_the_log(caplog):
         journal.understand(str(network), "2 nodes")
     assert logged(caplog)[:20] == [f"network '{network}': 2 nodes" for network in range(20)]
     assert len(logged(caplog)) == 21
+
+
+def test_a_node_named_by_several_fields_is_refused(tmp_path):
+    layout = Layout(node="node", subnodes=("metric",), values=("value",))
+    with pytest.raises(InputError, match="more than one --node"):
+        ServiceConfig("in", "out", tmp_path, layout=layout, recipe=ALIGNED)
