@@ -1,4 +1,4 @@
-"""What a field holds, where there is one message to judge by and not the first rows of a table.
+"""What one name and one value show, which is all that there is to judge a message by.
 
 Only what is unambiguous is kept from the sensors, so that none comes and goes with its value.
 """

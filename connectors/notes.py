@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 ABSURD = "readings with an absurd time"
+BAD_FIELDS = "fields that are not numbers"
 LATE = "readings that came too late (see --lateness)"
 
 _LOG = logging.getLogger("streamgl")

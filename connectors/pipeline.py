@@ -166,7 +166,7 @@ class Pipeline:
             return cls(model)
         aligner = None if state["aligner"] is None else Aligner.from_state(state["aligner"])
         pipeline = cls(model, aligner, state["every"])
-        pipeline._period, pipeline._measured = state["period"], state.get("measured")
+        pipeline._period, pipeline._measured = state["period"], state["measured"]
         pipeline._screen.restore(state["screen"])
         return pipeline
 

@@ -27,9 +27,8 @@ from streamgl.connectors.timestamps import DAY, UNITS, looks_like_date, parse_nu
 
 _DOUBLE = pa.float64()
 _MOST_MARKERS = 64
-_STAMP = re.compile(
-    r"^\d[^%]*$|\d:\d\d|^#|^NaT$"
-)  # a time, however damaged, and no label such as Total or 25%
+# A time, however damaged, and no label such as Total or 25%.
+_STAMP = re.compile(r"^\d[^%]*$|\d:\d\d|^#|^NaT$")
 
 
 def read_frame(frame: Any, layout: Layout, notes: Notes, needs_time: bool = False) -> Iterator[Block]:

@@ -162,9 +162,9 @@ def _size(value: Any) -> Any:
 
 
 @inlined
-def _unit(nodes: _Nodes, first: int) -> Any:
+def _unit(scale: Any, jump: Any) -> Any:
     """What wild and large are measured in. Each event of a door or a rain gauge is many deviations out."""
-    return maximum(load_run(nodes.scale, first), load_run(nodes.jump, first) * 0.5)
+    return maximum(scale, jump * 0.5)
 
 
 @inlined
@@ -177,7 +177,8 @@ def _screen(nodes: _Nodes, first: int, reading: Any) -> tuple[Any, int]:
     """Give the readings with NaN for those withheld, and a bit for each that goes on probation."""
     last, jump, run = load_run(nodes.last, first), load_run(nodes.jump, first), load_run(nodes.run, first)
     usual, weight = load_run(nodes.usual_run, first), load_run(nodes.weight, first)
-    distance, fence = _size(reading - load_run(nodes.center, first)), _unit(nodes, first) * WILD
+    distance = _size(reading - load_run(nodes.center, first))
+    fence = _unit(load_run(nodes.scale, first), jump) * WILD
     step, longest = _size(reading - last), _longest_run(usual, weight)
     changed = (distance < fence) & (step > jump * _STILL)
     # One episode moves what is usual only so far, since it may have been a fault.
@@ -200,7 +201,7 @@ def _screen(nodes: _Nodes, first: int, reading: Any) -> tuple[Any, int]:
 def _update(nodes: _Nodes, first: int, reading: Any, retention: float) -> Any:
     """Learn from the readings, and give their scores."""
     center, scale = load_run(nodes.center, first), load_run(nodes.scale, first)
-    accepted, largest = reading == reading, _unit(nodes, first) * _CLIPPED
+    accepted, largest = reading == reading, _unit(scale, load_run(nodes.jump, first)) * _CLIPPED
     deviation = where(accepted, minimum(maximum(reading - center, 0.0 - largest), largest), 0.0)
     # The floor keeps the statistics through an outage, and steady under a very short memory.
     weight = maximum(load_run(nodes.weight, first) * retention, float(_PROBATION)) + where(accepted, 1.0, 0.0)
@@ -252,7 +253,7 @@ def _restart(nodes: _Nodes, values: Floats, node: int, reading: float, score: fl
     old_scale, leap = nodes.scale[node], abs(center - nodes.center[node])
     is_lull, was_on_trial = scale < old_scale * _STILL, nodes.two_valued[node]
     nodes.two_valued[node] = two_valued
-    if was_on_trial and not is_lull and max(leap, scale) < WILD * max(old_scale, nodes.jump[node] / 2):
+    if was_on_trial and not is_lull and max(leap, scale) < WILD * _unit(old_scale, nodes.jump[node]):
         return score
     if is_lull:
         nodes.usual_run[node] = min(nodes.run[node], 2 * _longest_run(nodes.usual_run[node], math.inf))

@@ -115,7 +115,7 @@ class _Parser:
             if own != text:
                 text, table = own, self._plain_table(own) if own else None
                 self._n_lines = own.count("\n")
-        yield self._convert(text, self._wordy_table(text) if table is None else table) if text else None
+        yield self._convert(self._wordy_table(text) if table is None else table) if text else None
         return following
 
     def _split_at_header(self, text: str) -> tuple[str, str]:
@@ -144,7 +144,7 @@ class _Parser:
         self._has_quotes = '"' in text
         return pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
 
-    def _convert(self, text: str, table: Any) -> Block:
+    def _convert(self, table: Any) -> Block:
         for row in self._ragged:
             if row.text.strip(f' \t"{self._separator}'):
                 example = f"a row of {row.actual_columns}, not {len(self._keys)}, cells: {quote(row.text)}"

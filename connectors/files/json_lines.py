@@ -6,7 +6,7 @@ from itertools import chain
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import Decoder, Reject, flatten
-from streamgl.connectors.notes import Notes
+from streamgl.connectors.notes import BAD_FIELDS, Notes
 from streamgl.connectors.records import decoder_for
 from streamgl.connectors.roles import Head
 from streamgl.connectors.samples import Block
@@ -40,7 +40,7 @@ def read_json_lines(
         blocks, rejects = decoder.decode(lines, gaps=gaps)
         if gaps:
             where = f"{place}, line {first_line + gaps[0].position:,}"
-            notes.skip("fields that are not numbers", len(gaps), where, f"a field: {gaps[0].reason}")
+            notes.skip(BAD_FIELDS, len(gaps), where, f"a field: {gaps[0].reason}")
         for position, reason in rejects:
             if lines[position].strip():
                 notes.skip(

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from streamgl.connectors.notes import ABSURD, LATE, counted, quote
+from streamgl.connectors.notes import ABSURD, BAD_FIELDS, LATE, counted, quote
 
 log = logging.getLogger("streamgl.kafka")
 
@@ -19,7 +19,7 @@ _MESSAGE_KINDS = {
     "invalid": "invalid messages",
     "limit": "messages past a limit",
 }
-_KINDS = _MESSAGE_KINDS | {"field": "fields that are not numbers", "late": LATE, "absurd_time": ABSURD}
+REJECT_KINDS = _MESSAGE_KINDS | {"field": BAD_FIELDS, "late": LATE, "absurd_time": ABSURD}
 
 
 class Journal:
@@ -61,7 +61,7 @@ class Journal:
 
     def sum_up(self) -> None:
         if self._totals:
-            totals = "; ".join(f"{_KINDS[kind]}: {count:,}" for kind, count in self._totals.items())
+            totals = "; ".join(f"{REJECT_KINDS[kind]}: {count:,}" for kind, count in self._totals.items())
             log.warning("skipped in this run: %s", totals)
         self._untold.clear()
 

@@ -88,10 +88,10 @@ def _watch_healthy(sensor: Record, network: Record) -> bool:
 @inlined
 def _watch_faulty(sensor: Record, network: Record) -> None:
     sensor.faulty += 1
-    if sensor.held:
-        sensor.held = (
-            1 if sensor.surprise >= _STUCK else (sensor.held + 1) * (sensor.held < _HOLD * network.memory)
-        )
+    if sensor.held and sensor.surprise >= _STUCK:
+        sensor.held = 1
+    elif sensor.held:
+        sensor.held = sensor.held + 1 if sensor.held < _HOLD * network.memory else 0
     if sensor.score == sensor.score:
         calm = (
             sensor.deviation < _CALM * network.alarm_level
