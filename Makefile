@@ -4,10 +4,10 @@ BIN := .venv/bin
 
 .PHONY: demo test lint kafka benchmark
 
-demo: .venv/has-plot .venv/kernels
+demo: .venv/has-plot
 	$(BIN)/streamgl demo --report demo.html
 
-test: .venv/has-test .venv/kernels
+test: .venv/has-test
 	$(BIN)/pytest
 
 # Mypy cannot follow the mapping of connectors/ and simulations/ into the package, so it checks the wheel.
@@ -21,14 +21,9 @@ lint: .venv/has-test .venv/has-lint
 kafka: .venv/has-test
 	$(BIN)/python -m tests.kafka.broker
 
-benchmark: .venv/has-test .venv/kernels
+benchmark: .venv/has-test
 	$(BIN)/pip install --quiet --no-deps graph-structure-learning
 	$(BIN)/python -m benchmarks.speed
-
-# Numba notices a change to a kernel's own file, but not to the files of the pieces that it calls.
-.venv/kernels: $(shell find streamgl simulations -name '*.py') | $(BIN)/pip
-	find streamgl simulations -name '*.nb[ic]' -delete
-	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"

@@ -1,7 +1,10 @@
 """How kernels are compiled: cached on disk, free of the GIL, and with IEEE division."""
 
 import contextlib
+import functools
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -38,4 +41,13 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     compiled = numba.njit(function, **options)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
+        # Numba looks only at a kernel's own file, so after an upgrade it would run old pieces from others.
+        index = compiled._cache._cache_file
+        index._source_stamp = index._source_stamp, _package_digest()
     return cast(Function, compiled)
+
+
+@functools.cache
+def _package_digest() -> bytes:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import squareform
 
-from streamgl import GraphLearner, learn_graph, threads
+from streamgl import GraphLearner, jit, learn_graph, threads
 from streamgl.distances.decay import DecayStore
 from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging
@@ -86,3 +87,17 @@ def test_a_processor_without_wide_vectors_gives_the_same_graphs(tmp_path):
     ours = [g.adjacency.toarray() for m in ({}, {"window": 50}) for g in GraphLearner(**m).track(table)]
     for first, second in zip(np.load(tmp_path / "graphs.npy"), ours, strict=True):
         assert np.linalg.norm(first - second) <= 2e-3 * np.linalg.norm(first)
+
+
+def test_an_upgrade_recompiles_a_kernel_whose_own_file_is_unchanged(tmp_path):
+    (package := tmp_path / "copy_of_streamgl").mkdir()
+    shutil.copy(jit.__file__, package)
+    header = "from copy_of_streamgl import jit\n"
+    (package / "whole.py").write_text(
+        f"{header}from .piece import piece\n@jit.bare_kernel\ndef whole():\n    return piece()\n"
+    )
+    program = "from copy_of_streamgl.whole import whole; print(whole(), len(whole.stats.cache_hits))"
+    for value, n_cached in [(1, 0), (1, 1), (22, 0)]:
+        (package / "piece.py").write_text(f"{header}@jit.inlined\ndef piece():\n    return {value}\n")
+        printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+        assert printed.split() == [str(value), str(n_cached)]
