@@ -18,9 +18,9 @@ import pandas
 
 from benchmarks.common import duration, print_header, print_row
 from streamgl import Graph, checkpoint
+from streamgl.connectors.blocks import Readings
 from streamgl.connectors.messages import encode
 from streamgl.connectors.pipeline import Pipeline, Recipe
-from streamgl.connectors.samples import Readings
 from streamgl.connectors.spark import track_networks
 from streamgl.simulations import Scenario, geometric, relative_error
 from tests.spark.cluster import running_spark

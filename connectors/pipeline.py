@@ -12,12 +12,12 @@ import numpy as np
 
 import streamgl
 from streamgl.checkpoint import State
-from streamgl.connectors.alignment import Aligner
+from streamgl.connectors.blocks import BLOCK_CELLS, Block, Samples
+from streamgl.connectors.eventtime.alignment import Aligner
+from streamgl.connectors.eventtime.leaps import LeapScreen
+from streamgl.connectors.eventtime.watermark import slots_of
 from streamgl.connectors.layout import Layout
-from streamgl.connectors.leaps import LeapScreen
 from streamgl.connectors.notes import ABSURD, LATE
-from streamgl.connectors.samples import BLOCK_CELLS, Block, Samples
-from streamgl.connectors.watermark import slots_of
 from streamgl.errors import CheckpointError, InputError
 from streamgl.graph import Graph
 

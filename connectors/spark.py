@@ -14,12 +14,12 @@ import numpy as np
 
 from streamgl import checkpoint
 from streamgl.arrays import Flags, Floats, Ints
+from streamgl.connectors.blocks import Readings, device_readings
+from streamgl.connectors.eventtime.watermark import Watermark, slots_of
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import encode, to_json
 from streamgl.connectors.pipeline import Pipeline, Recipe
-from streamgl.connectors.samples import Readings, device_readings
-from streamgl.connectors.timestamps import parse_numbers, parse_time
-from streamgl.connectors.watermark import Watermark, slots_of
+from streamgl.connectors.schema.timestamps import parse_numbers, parse_time
 from streamgl.errors import InputError, StreamglError
 
 if TYPE_CHECKING:

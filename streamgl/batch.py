@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from streamgl.arrays import Flags, Floats, Ints
-from streamgl.calibration import correct, quota_for
 from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging
 from streamgl.graph import Graph
-from streamgl.limits import LARGEST_READING
-from streamgl.review import least_overlap
-from streamgl.settings import DEGREE, TOL, checked_sparsity
-from streamgl.solver.shortlist import Shortlist
-from streamgl.tables import as_table, require_distinct
+from streamgl.inputs.limits import LARGEST_READING
+from streamgl.inputs.tables import as_table, require_distinct
+from streamgl.solver.candidates import Candidates
+from streamgl.stream.degree import correct, quota_for
+from streamgl.stream.schedule import least_overlap
+from streamgl.stream.settings import DEGREE, TOL, checked_sparsity
 
 _TRIMMED = 0.05
 _WILD_RANGES = 3  # of the middle 90% of a node's values: about 12 standard deviations, as in the learner
@@ -53,7 +53,7 @@ def learn_graph(
     del samples
     cold = np.zeros(len(names))
     if wanted is None:
-        optimum = Shortlist(source, cold, problem, quota_for(DEGREE)).solve(problem)
+        optimum = Candidates(source, cold, problem, quota_for(DEGREE)).solve(problem)
     else:
         optimum = correct(source, wanted, problem, cold)[0].optimum
     return optimum.warning_if_short().graphs(names, len(values))[0]

@@ -164,7 +164,7 @@ class Graph:
 
     def plot(self, positions: Mapping[Hashable, tuple[float, float]] | None = None) -> Any:
         """A Plotly figure for notebooks, with the nodes at `positions` or laid out by their edges."""
-        from streamgl.report import plot_graph
+        from streamgl.drawing.figure import plot_graph
 
         return plot_graph(self, positions)
 

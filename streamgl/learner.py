@@ -12,16 +12,16 @@ from river import base
 from streamgl import checkpoint
 from streamgl.arrays import Floats
 from streamgl.checkpoint import State
-from streamgl.engine import Block, Engine
 from streamgl.errors import InputError
 from streamgl.graph import Graph
-from streamgl.inbox import Inbox, capacity_for
-from streamgl.parameters import Fixed, positive, whole
-from streamgl.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
-from streamgl.simd import LANES
-from streamgl.standardize import WILD
-from streamgl.tables import Nodes, as_row, as_table
-from streamgl.times import to_seconds
+from streamgl.inputs.parameters import Fixed, positive, whole
+from streamgl.inputs.tables import Nodes, as_row, as_table
+from streamgl.inputs.times import to_seconds
+from streamgl.kernels.simd import LANES
+from streamgl.preprocess.running import WILD
+from streamgl.stream.buffer import SampleBuffer, capacity_for
+from streamgl.stream.engine import Block, Engine
+from streamgl.stream.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
 
 
 class GraphLearner(base.Transformer):
@@ -87,7 +87,7 @@ class GraphLearner(base.Transformer):
         self._engine = Engine(checked_settings(sparsity, half_life, window, standardize))
         self._needs_time = self._engine.clock.is_timed
         # Samples count as learned while they wait: in the inbox, or as the shown rows of a tracked block.
-        self._inbox = Inbox(())
+        self._inbox = SampleBuffer(())
         self._tracked: Iterator[list[Graph]] | None = None
         self._n_shown = 0
         self._graph: Graph | None = None
@@ -108,7 +108,7 @@ class GraphLearner(base.Transformer):
             columns, readings = as_row(x)
             self._settled().admit(columns, readings[None])
             self._learn(columns, readings[None], np.array([time]))
-            self._inbox = Inbox(tuple(dict.fromkeys(self._engine.roster.nodes + columns)))
+            self._inbox = SampleBuffer(tuple(dict.fromkeys(self._engine.roster.nodes + columns)))
 
     def learn_many(self, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> None:
         """Take in the rows of an array or dataframe, in order.
@@ -124,7 +124,7 @@ class GraphLearner(base.Transformer):
             self._learn(columns, values[:n_due], times[:n_due])
         if n_due < len(values):
             if columns != self._inbox.columns:
-                self._inbox = Inbox(columns)
+                self._inbox = SampleBuffer(columns)
             self._inbox.put_rows(values[n_due:], times[n_due:])
             self._graph = None
 
@@ -269,7 +269,7 @@ class GraphLearner(base.Transformer):
             nodes = self._engine.roster.nodes
             self._learn(self._inbox.columns, *self._inbox.empty(), n_after)
             if self._engine.roster.nodes is not nodes:
-                self._inbox = Inbox(self._engine.roster.nodes)
+                self._inbox = SampleBuffer(self._engine.roster.nodes)
         return self._engine
 
     def _track_each(self, columns: Nodes, values: Floats, times: Floats) -> Iterator[Graph]:

@@ -8,15 +8,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from streamgl.connectors.cells import decimal_marks
+from streamgl.connectors.blocks import Block
 from streamgl.connectors.files.chunks import Lines, take_head
 from streamgl.connectors.files.seams import find_seams, follows_on, may_head, time_among_ids
 from streamgl.connectors.files.sheet import Sheet, cells_of, squeeze, survey, without_stray_quotes
+from streamgl.connectors.files.tables import Converter
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, Layout
 from streamgl.connectors.notes import Notes, quote
-from streamgl.connectors.roles import Head, Roles
-from streamgl.connectors.samples import Block
-from streamgl.connectors.tables import Converter
+from streamgl.connectors.schema.cells import decimal_marks
+from streamgl.connectors.schema.roles import Head, Roles
 from streamgl.errors import InputError
 
 _THREADED_FROM = 1 << 20  # bytes

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamgl.connectors.cells import BLANKS, is_number, parse_number
 from streamgl.connectors.layout import names_index, names_time
 from streamgl.connectors.notes import quote
-from streamgl.connectors.timestamps import looks_like_date
+from streamgl.connectors.schema.cells import BLANKS, is_number, parse_number
+from streamgl.connectors.schema.timestamps import looks_like_date
 from streamgl.errors import InputError
 
 _ROWS_COMPARED = 100

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from streamgl.connectors.blocks import Block
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import Decoder, Reject, flatten
+from streamgl.connectors.messages.records import decoder_for
 from streamgl.connectors.notes import BAD_FIELDS, Notes
-from streamgl.connectors.records import decoder_for
-from streamgl.connectors.roles import Head
-from streamgl.connectors.samples import Block
+from streamgl.connectors.schema.roles import Head
 from streamgl.errors import InputError
 
 

@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from streamgl.connectors.blocks import check_width
 from streamgl.connectors.files.header import Row, find_header, first_of_data, is_datum
 from streamgl.connectors.files.seams import MOST_NUMBER_TITLES, first_table
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect
 from streamgl.connectors.notes import quote
-from streamgl.connectors.roles import Head
-from streamgl.connectors.samples import check_width
+from streamgl.connectors.schema.roles import Head
 from streamgl.errors import InputError
 
 _MOST_TITLE_LINES = 200

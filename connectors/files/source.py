@@ -17,15 +17,15 @@ from typing import BinaryIO, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from streamgl.connectors.blocks import BLOCK_CELLS, Block, Readings, Samples
+from streamgl.connectors.eventtime.sorting import Sorter
+from streamgl.connectors.eventtime.watermark import Watermark, slots_of
 from streamgl.connectors.files import chunks
 from streamgl.connectors.files.delimited import read_delimited
 from streamgl.connectors.files.json_lines import read_json_lines
+from streamgl.connectors.files.tables import read_batches
 from streamgl.connectors.layout import Dialect, Layout
 from streamgl.connectors.notes import LATE, Notes, quote
-from streamgl.connectors.samples import BLOCK_CELLS, Block, Readings, Samples
-from streamgl.connectors.sorting import Sorter
-from streamgl.connectors.tables import read_batches
-from streamgl.connectors.watermark import Watermark, slots_of
 from streamgl.errors import InputError
 
 _Item = TypeVar("_Item")

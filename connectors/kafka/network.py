@@ -8,13 +8,13 @@ import numpy as np
 
 from streamgl.arrays import Floats, Ints
 from streamgl.checkpoint import State
+from streamgl.connectors.blocks import Block
 from streamgl.connectors.kafka.backlog import Record
 from streamgl.connectors.kafka.config import MAX_NAME_LENGTH, ServiceConfig
 from streamgl.connectors.kafka.sink import Sink, place_of
 from streamgl.connectors.kafka.writer import Writer
 from streamgl.connectors.messages import Decoder, Reject
 from streamgl.connectors.pipeline import Pipeline, Result
-from streamgl.connectors.samples import Block
 from streamgl.errors import TooLargeError
 from streamgl.graph import Graph
 from streamgl.monitor.events import SilenceWatch

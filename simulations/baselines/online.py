@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 from streamgl.arrays import Floats
 from streamgl.errors import InputError
-from streamgl.jit import vector_kernel
+from streamgl.kernels.jit import vector_kernel
 from streamgl.simulations.baselines.batch import ADMM, DPG, Method, ProjectedGradient
 from streamgl.simulations.network import require
 

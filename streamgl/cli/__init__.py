@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from streamgl.cli.console import announcing_compilation, say
+from streamgl.cli.terminal import announcing_compilation, say
 from streamgl.errors import ConvergenceWarning, StreamglError
 
 _COMMANDS = ("demo", "track", "monitor", "simulate", "kafka")

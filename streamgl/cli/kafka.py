@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from streamgl.cli.console import say
 from streamgl.cli.monitor import monitor_options
 from streamgl.cli.options import EVERY, Seconds, layout_options, learner_options, timing_options
+from streamgl.cli.terminal import say
 from streamgl.connectors.layout import Layout
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)

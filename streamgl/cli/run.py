@@ -13,15 +13,15 @@ from typing import Any
 import click
 
 from streamgl import checkpoint
-from streamgl.cli.console import Progress, say
 from streamgl.cli.job import Job
-from streamgl.connectors.bookmark import Bookmark
-from streamgl.connectors.cells import is_formula
+from streamgl.cli.terminal import Progress, say
+from streamgl.connectors.blocks import Block
 from streamgl.connectors.files import FileSource
+from streamgl.connectors.files.bookmark import Bookmark
 from streamgl.connectors.messages import encode
 from streamgl.connectors.notes import Notes, counted
 from streamgl.connectors.pipeline import Pipeline, Recipe, Result
-from streamgl.connectors.samples import Block
+from streamgl.connectors.schema.cells import is_formula
 from streamgl.errors import CheckpointError, InputError, StreamglError
 from streamgl.graph import Graph
 

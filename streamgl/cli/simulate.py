@@ -13,8 +13,8 @@ from typing import IO, TYPE_CHECKING, Any, cast
 
 import click
 
-from streamgl.cli.console import say
 from streamgl.cli.options import Seconds, option_group
+from streamgl.cli.terminal import say
 
 if TYPE_CHECKING:
     from streamgl.simulations import Network, Scenario
@@ -66,7 +66,7 @@ class Destination:
 
     def check_names(self, nodes: list[str]) -> None:
         """Refuse a name that cannot be written as it is, since an altered one would not match the truth."""
-        from streamgl.connectors.cells import is_formula
+        from streamgl.connectors.schema.cells import is_formula
 
         if "time" in nodes and not self.long:
             raise click.UsageError("a node called 'time' would clash with the time column; use --long")
@@ -223,7 +223,7 @@ def _scenario(
 
 
 def _moment(text: str) -> datetime:
-    from streamgl.connectors.timestamps import parse_time
+    from streamgl.connectors.schema.timestamps import parse_time
 
     try:
         return (

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from streamgl import threads
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.distances.log import SampleLog
-from streamgl.distances.outlook import Outlook
+from streamgl.distances.lookahead import Lookahead
 from streamgl.distances.source import Judging, PairSums
 from streamgl.distances.store import Costs, Store
 from streamgl.distances.stored import StoredSums, Triangle
 from streamgl.distances.tiles import PANEL, Panels, accumulate, by_node, pack_panels, whole_panels
-from streamgl.jit import bare_kernel, inlined
-from streamgl.limits import require_memory
-from streamgl.simd import LANES, aligned_empty, load_tile, prefetch_tile, store_tile, tile_of, where
+from streamgl.inputs.limits import require_memory
+from streamgl.kernels import threads
+from streamgl.kernels.jit import bare_kernel, inlined
+from streamgl.kernels.simd import LANES, aligned_empty, load_tile, prefetch_tile, store_tile, tile_of, where
 
 _BLOCK = 256
 _COLUMNS_IN_CACHE = 256
@@ -114,11 +114,11 @@ class DecayStore(Store):
         self._snapshot_at = len(self._pending)
         return take_up
 
-    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:
+    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
         # The most that the samples can weigh, in today's units, if they keep arriving at the rate so far.
         allowance = self.memory * math.expm1(-horizon * math.log1p(-1 / self.memory)) * (1 + 1e-9)
         base = self.now(judging, np.where(asleep, 0.0, allowance))
-        return Outlook(base, min(horizon, _BLOCK - 1), allowance, asleep)
+        return Lookahead(base, min(horizon, _BLOCK - 1), allowance, asleep)
 
     def to_state(self) -> State:
         self._fold_all()

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from streamgl import threads
 from streamgl.arrays import Floats, Indices, Ints
 from streamgl.distances.search import Search, found_pairs, greatest_overlap, offer, reach_of, start_search
 from streamgl.distances.source import Judging, PairSums
 from streamgl.distances.tiles import PANEL, Panels, accumulate, by_node, pack_panels, whole_panels
-from streamgl.jit import bare_kernel
-from streamgl.simd import LANES, across_tile, bits, down_tile, lane, lowest_bit, tile_of
+from streamgl.kernels import threads
+from streamgl.kernels.jit import bare_kernel
+from streamgl.kernels.simd import LANES, across_tile, bits, down_tile, lane, lowest_bit, tile_of
 
 _COLUMNS_IN_CACHE = 256
 _SAMPLES_BETWEEN_CHECKS = 32

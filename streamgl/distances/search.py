@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamgl.arrays import Floats, Indices, Ints
-from streamgl.jit import bare_kernel, inlined
-from streamgl.simd import LANES, aligned_empty, bits, highest, load_run, lowest_bit, maximum, minimum
+from streamgl.kernels.jit import bare_kernel, inlined
+from streamgl.kernels.simd import LANES, aligned_empty, bits, highest, load_run, lowest_bit, maximum, minimum
 
 QUOTA_STEP = 8  # a quota is a multiple of this, and so of `LANES`
 

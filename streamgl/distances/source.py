@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from streamgl.arrays import Flags, Floats, Indices, Ints
-from streamgl.jit import bare_kernel
+from streamgl.kernels.jit import bare_kernel
 
 
 class Source(Protocol):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
-from streamgl.distances.outlook import Outlook
+from streamgl.distances.lookahead import Lookahead
 from streamgl.distances.source import Judging, PairSums
 
 
@@ -72,7 +72,7 @@ class Store(ABC):
         """What `now` would give, to be taken up later or never. Only samples and nodes may come between."""
 
     @abstractmethod
-    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:
+    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
         """The distances from now on, which stay valid through the next `horizon` samples appended."""
 
     @abstractmethod

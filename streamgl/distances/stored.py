@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamgl import threads
 from streamgl.arrays import Floats, Indices, Ints
 from streamgl.distances.search import Search, found_pairs, greatest_overlap, offer, reach_of, start_search
 from streamgl.distances.source import Judging, PairSums
-from streamgl.jit import bare_kernel, inlined
-from streamgl.simd import LANES, bits, load_run, lowest_bit
+from streamgl.kernels import threads
+from streamgl.kernels.jit import bare_kernel, inlined
+from streamgl.kernels.simd import LANES, bits, load_run, lowest_bit
 
 _NEAR = 64
 _COST_OF_A_PAIR = 16  # reading one from memory, in pair-samples of arithmetic

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamgl.arrays import Flags, Floats, Ints
-from streamgl.jit import bare_kernel, inlined, kernel
-from streamgl.simd import (
+from streamgl.kernels.jit import bare_kernel, inlined, kernel
+from streamgl.kernels.simd import (
     LANES,
     TILE_ROWS,
     across_tile,

@@ -8,7 +8,7 @@ import numpy as np
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.distances.log import SampleLog
-from streamgl.distances.outlook import Outlook
+from streamgl.distances.lookahead import Lookahead
 from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging, PairSums
 from streamgl.distances.store import Costs, Store
@@ -63,13 +63,13 @@ class WindowStore(Store):
     def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
         return functools.partial(SampledSums, self._log.rows, judging)
 
-    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Outlook:
+    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
         rows = self._log.rows
         n_leaving = max(len(rows) + horizon - self._length, 0)
         leaving, staying = rows[:n_leaving], rows[n_leaving:]
         allowance = np.full(len(asleep), float(horizon))
         allowance[asleep] = np.isfinite(leaving[:, asleep]).sum(axis=0)
-        return Outlook(SampledSums(staying, judging, allowance), horizon, float(horizon), asleep, leaving)
+        return Lookahead(SampledSums(staying, judging, allowance), horizon, float(horizon), asleep, leaving)
 
     def to_state(self) -> State:
         return {"samples": self._log.rows.copy()}

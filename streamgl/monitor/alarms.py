@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from streamgl.arrays import Floats
-from streamgl.jit import inlined
-from streamgl.limits import LARGEST_READING
+from streamgl.inputs.limits import LARGEST_READING
+from streamgl.kernels.jit import inlined
 from streamgl.monitor.evidence import WARM_UP
 from streamgl.monitor.records import Record
 

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from streamgl.arrays import Ints
-from streamgl.jit import inlined
+from streamgl.kernels.jit import inlined
 from streamgl.monitor.records import Record
 
 _ROUGHNESS, _ENERGY = 0, 1  # the trends

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamgl.arrays import Floats, Indices
-from streamgl.jit import inlined
+from streamgl.kernels.jit import inlined
 from streamgl.monitor.records import Record
 
 WARM_UP = 64  # readings from which a sensor learns what is usual before it can be accused

@@ -12,11 +12,11 @@ from streamgl.arrays import Floats
 from streamgl.checkpoint import State
 from streamgl.errors import InputError
 from streamgl.graph import Graph
+from streamgl.inputs.parameters import Fixed
+from streamgl.inputs.tables import Nodes, as_row, as_table
 from streamgl.learner import GraphLearner
 from streamgl.monitor.events import STRICTNESS, Event, EventType
 from streamgl.monitor.watch import Watch
-from streamgl.parameters import Fixed
-from streamgl.tables import Nodes, as_row, as_table
 
 
 class Scored(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamgl.arrays import Floats, Indices
-from streamgl.jit import inlined, kernel
+from streamgl.kernels.jit import inlined, kernel
 from streamgl.monitor.records import MAX_NEIGHBORS, Record
 
 # No sensor is held to much less than the network's usual residual: close twins do drift apart a little.

@@ -8,12 +8,12 @@ import numpy as np
 
 from streamgl.arrays import Floats, Indices, Ints
 from streamgl.checkpoint import State
-from streamgl.jit import bare_kernel
+from streamgl.inputs.tables import Nodes
+from streamgl.kernels.jit import bare_kernel
 from streamgl.learner import GraphLearner
 from streamgl.monitor import alarms, changes, evidence, records, residuals
 from streamgl.monitor.events import EventType
 from streamgl.monitor.records import MAX_NEIGHBORS, NETWORK, SENSOR, TREND, Record
-from streamgl.tables import Nodes
 
 # Samples between readings of the graph: a quarter of its age or memory, so more often while it moves fast.
 _SHORTEST_REFRESH, _LONGEST_REFRESH = 16, 128

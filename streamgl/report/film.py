@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamgl.arrays import Floats
 from streamgl.graph import Graph
-from streamgl.tables import Nodes
+from streamgl.inputs.tables import Nodes
 
 if TYPE_CHECKING:
     from streamgl.monitor.events import Event

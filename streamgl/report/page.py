@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgl.arrays import Indices
-from streamgl.report.figure import label
+from streamgl.drawing.figure import label
+from streamgl.drawing.positions import Positions, place
 from streamgl.report.film import Film, Frame
-from streamgl.report.layout import Positions, place
 
 if TYPE_CHECKING:
     from streamgl.monitor.events import Event

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgl.arrays import Floats
+from streamgl.drawing.figure import require_plotly
+from streamgl.drawing.positions import Positions, checked
 from streamgl.errors import InputError, TooLargeError
 from streamgl.graph import Graph
-from streamgl.report.figure import require_plotly
+from streamgl.inputs.tables import Nodes, Table, as_table
 from streamgl.report.film import SUSPECT_SCORE, Film, Frame, Health, most_telling, reorder
-from streamgl.report.layout import Positions, checked
 from streamgl.report.page import render
-from streamgl.tables import Nodes, Table, as_table
 
 if TYPE_CHECKING:
     from streamgl.monitor.events import Event

@@ -13,11 +13,11 @@ from streamgl.arrays import Floats
 from streamgl.distances.stored import StoredSums
 from streamgl.errors import InputError
 from streamgl.graph import Graph
-from streamgl.parameters import positive, whole
+from streamgl.inputs.parameters import positive, whole
+from streamgl.solver.active_set import Observer
+from streamgl.solver.candidates import MAX_ITER, Candidates
 from streamgl.solver.problem import Optimum, Problem
 from streamgl.solver.published import AllPairs
-from streamgl.solver.shortlist import MAX_ITER, Shortlist
-from streamgl.solver.working_set import Observer
 
 _FIRST_QUOTA = 15
 
@@ -76,7 +76,7 @@ def solve(
 
     if method == "fast":
         source = StoredSums.from_pdist(distances, size)
-        shortlist = Shortlist(source, np.zeros(size) if start is None else start, problem, _FIRST_QUOTA)
+        shortlist = Candidates(source, np.zeros(size) if start is None else start, problem, _FIRST_QUOTA)
         optimum = shortlist.solve(problem, limit, callback and observer(AllPairs(distances, size, problem)))
         return solution(optimum, shortlist.dual)
 

@@ -8,8 +8,19 @@ import math
 from typing import Any, NamedTuple
 
 from streamgl.arrays import Floats, Indices
-from streamgl.jit import bare_kernel, inlined
-from streamgl.simd import aligned_empty, bits, load, maximum, minimum, row_of, sqrt, store, total, where
+from streamgl.kernels.jit import bare_kernel, inlined
+from streamgl.kernels.simd import (
+    aligned_empty,
+    bits,
+    load,
+    maximum,
+    minimum,
+    row_of,
+    sqrt,
+    store,
+    total,
+    where,
+)
 
 # A few times the unit roundoff: how far a computed weight can be off, relative to the duals that make it.
 _ROUNDING = 2.0**-50

@@ -12,9 +12,9 @@ from collections.abc import Callable
 import numpy as np
 
 from streamgl.arrays import Floats, Ints
+from streamgl.solver.active_set import Observer
 from streamgl.solver.fdpg import certify, new_iterate
 from streamgl.solver.problem import Pairs, Problem
-from streamgl.solver.working_set import Observer
 
 _MOST_STEPS = 150
 _STEPS_WITHOUT_PROGRESS = 8

@@ -16,7 +16,7 @@ import numpy as np
 from streamgl.arrays import Floats, Indices, Ints
 from streamgl.errors import ConvergenceWarning
 from streamgl.graph import Graph
-from streamgl.jit import bare_kernel
+from streamgl.kernels.jit import bare_kernel
 
 
 class Problem(NamedTuple):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamgl.arrays import Floats
+from streamgl.solver.active_set import Observer
 from streamgl.solver.fdpg import iterate, new_iterate
 from streamgl.solver.problem import Optimum, Pairs, Problem
-from streamgl.solver.working_set import Observer
 
 
 class AllPairs:

@@ -11,8 +11,8 @@ import pytest
 
 from streamgl import GraphLearner, Monitor
 from tests.cli.test_track import edges, track
-from tests.connectors.streams import assert_same_graph, direct, sensor_frame
-from tests.waiting import PATIENCE, wait_until
+from tests.support.blocks import assert_same_graph, direct, sensor_frame
+from tests.support.waiting import PATIENCE, wait_until
 
 FRAME = sensor_frame(60)
 LINES = FRAME.to_csv().splitlines(keepends=True)

@@ -10,7 +10,7 @@ from streamgl import GraphLearner
 from streamgl.cli.run import Run
 from streamgl.connectors.files import FileSource
 from tests.cli.test_track import LONG_FLAGS, edges, track
-from tests.connectors.streams import assert_same_graph, direct, sensor_frame
+from tests.support.blocks import assert_same_graph, direct, sensor_frame
 
 FRAME = sensor_frame(600)
 LONG = FRAME.stack().rename_axis(["time", "node"]).rename("value").to_frame()

@@ -14,10 +14,10 @@ import pytest
 from click.testing import CliRunner
 
 from streamgl import GraphLearner, checkpoint
-from streamgl.cli import console, main
+from streamgl.cli import main, terminal
 from streamgl.connectors.pipeline import Pipeline
 from streamgl.errors import ConvergenceWarning
-from tests.connectors.streams import assert_same_graph, direct, sensor_frame
+from tests.support.blocks import assert_same_graph, direct, sensor_frame
 
 FRAME = sensor_frame(200)
 WIDE = FRAME.to_csv()
@@ -258,13 +258,13 @@ def test_solves_that_fall_short_are_reported_once_and_counted(monkeypatch):
 def test_compiling_is_announced_once(capsys):
     import numba
 
-    with console.announcing_compilation():
+    with terminal.announcing_compilation():
         assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
     assert capsys.readouterr().err.count("Compiling kernels") == 1
 
 
 def test_a_long_run_shows_progress(monkeypatch):
-    monkeypatch.setattr(console, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
     assert "200 samples so far, 100% done" in track("wide.csv").stderr
 
 

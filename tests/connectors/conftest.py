@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
+from streamgl.connectors.blocks import Readings
 from streamgl.connectors.files import FileSource
 from streamgl.connectors.notes import Notes
-from streamgl.connectors.samples import Readings
 
 
 class Read:

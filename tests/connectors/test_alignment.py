@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from streamgl import checkpoint
-from streamgl.connectors import alignment
-from streamgl.connectors.alignment import Aligner
-from streamgl.connectors.samples import MAX_NODES, Codebook, Readings
+from streamgl.connectors.blocks import MAX_NODES, Codebook, Readings
+from streamgl.connectors.eventtime import alignment
+from streamgl.connectors.eventtime.alignment import Aligner
 from streamgl.errors import InputError
 
 YEAR = 3.2e7

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 
 from streamgl.cli import main
 from streamgl.connectors import Layout
+from streamgl.connectors.blocks import Samples
 from streamgl.connectors.messages import Decoder
-from streamgl.connectors.samples import Samples
-from tests.connectors.streams import sensor_frame
+from tests.support.blocks import sensor_frame
 
 NOON = 1_772_366_400
 ISO = "2026-03-01T12:00:00Z"

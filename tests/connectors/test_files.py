@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamgl.connectors import Dialect, Layout, sorting
+from streamgl.connectors import Dialect, Layout
+from streamgl.connectors.blocks import Readings
+from streamgl.connectors.eventtime import sorting
 from streamgl.connectors.files import FileSource, chunks, delimited
 from streamgl.connectors.notes import ABSURD, LATE, Notes
-from streamgl.connectors.samples import Readings
 from streamgl.errors import InputError
 
 NAMES = ["roof", "hall", "007"]

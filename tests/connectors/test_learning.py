@@ -9,7 +9,7 @@ from river import datasets, stream
 from streamgl import GraphLearner, Monitor
 from streamgl.connectors import Layout, learn_from
 from streamgl.errors import InputError
-from tests.connectors.streams import assert_same_graph, direct, sensor_frame
+from tests.support.blocks import assert_same_graph, direct, sensor_frame
 
 FRAME = sensor_frame(120)
 MELTED = FRAME.reset_index().melt("time", var_name="node")

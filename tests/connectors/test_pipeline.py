@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from streamgl import GraphLearner, checkpoint
+from streamgl.connectors.blocks import Samples
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline, Recipe
-from streamgl.connectors.samples import Samples
 from streamgl.errors import CheckpointError, InputError
-from tests.connectors.streams import assert_same_graph, direct, sensor_frame
+from tests.support.blocks import assert_same_graph, direct, sensor_frame
 
 FRAME = sensor_frame(130)
 SAMPLES = Samples(tuple(FRAME), FRAME.to_numpy(), np.array([time.timestamp() for time in FRAME.index]))

@@ -12,16 +12,16 @@ import numpy as np
 import pytest
 
 from streamgl import Graph, GraphLearner, Monitor, checkpoint
+from streamgl.connectors.blocks import Samples
 from streamgl.connectors.kafka import ServiceConfig, load_networks
 from streamgl.connectors.kafka.flags import can_resume
 from streamgl.connectors.kafka.shard import Shard
 from streamgl.connectors.kafka.store import Store
 from streamgl.connectors.pipeline import Pipeline, Recipe
-from streamgl.connectors.samples import Samples
 from streamgl.errors import CheckpointError
 from tests.cli.test_track import edges, track
-from tests.core.reference import assert_same_graph
-from tests.core.streams import learned, smooth, with_gaps
+from tests.support.reference import assert_same_graph
+from tests.support.signals import learned, smooth, with_gaps
 
 FIXTURES = Path(__file__).parent / "fixtures"
 KINDS = {

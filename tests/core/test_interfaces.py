@@ -14,8 +14,8 @@ from scipy.spatial.distance import pdist
 
 from streamgl import Graph, GraphLearner, learn_graph
 from streamgl.errors import InputError
-from tests.core.reference import assert_certified, assert_same_graph, mean_squared_differences
-from tests.core.streams import learned, smooth, with_gaps
+from tests.support.reference import assert_certified, assert_same_graph, mean_squared_differences
+from tests.support.signals import learned, smooth, with_gaps
 
 NAMES = [f"s{node}" for node in range(10)]
 TABLE = with_gaps(smooth(10, 200), 0.05)

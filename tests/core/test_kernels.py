@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import squareform
 
-from streamgl import GraphLearner, jit, learn_graph, threads
+from streamgl import GraphLearner, learn_graph
 from streamgl.distances.decay import DecayStore
 from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging
 from streamgl.distances.stored import StoredSums
-from tests.core.reference import mean_squared_differences
-from tests.core.streams import learned, smooth, with_gaps
+from streamgl.kernels import jit, threads
+from tests.support.reference import mean_squared_differences
+from tests.support.signals import learned, smooth, with_gaps
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 8])

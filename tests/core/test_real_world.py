@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from streamgl import GraphLearner, learn_graph, limits
+from streamgl import GraphLearner, learn_graph
 from streamgl.errors import InputError, TooLargeError
+from streamgl.inputs import limits
 from streamgl.simulations import Relocate, Scenario, edge_scores, geometric
 from streamgl.simulations.experiments import data
-from tests.core.reference import assert_certified, assert_same_graph, mean_squared_differences
-from tests.core.streams import f1, learned, smooth, with_gaps
+from tests.support.reference import assert_certified, assert_same_graph, mean_squared_differences
+from tests.support.signals import f1, learned, smooth, with_gaps
 
 TABLE = smooth(50, 1500)
 CLEAN = learned(TABLE).graph

@@ -6,8 +6,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from streamgl import solve
 from streamgl.errors import InputError
-from tests.core.reference import Reference, assert_certified, weights_of
-from tests.core.streams import smooth
+from tests.support.reference import Reference, assert_certified, weights_of
+from tests.support.signals import smooth
 
 
 def distances_of(table):

@@ -7,11 +7,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streamgl import GraphLearner, learn_graph, planner, review, solve, tracker
+from streamgl import GraphLearner, learn_graph, solve
 from streamgl.errors import ConvergenceWarning
 from streamgl.simulations import Drift, Relocate, distance_to_optimum
-from streamgl.solver.listing import Listing
-from tests.core.reference import (
+from streamgl.solver.pair_list import PairList
+from streamgl.stream import horizon, schedule, tracker
+from tests.support.reference import (
     Reference,
     assert_certified,
     assert_same_graph,
@@ -19,7 +20,7 @@ from tests.core.reference import (
     sample_weights,
     weights_of,
 )
-from tests.core.streams import eventful, learned, smooth, with_gaps
+from tests.support.signals import eventful, learned, smooth, with_gaps
 
 MEMORIES = [{"half_life": 40}, {"window": 50}]
 RAW = {"standardize": False, "alpha": 0.3, "beta": 0.5}
@@ -86,8 +87,8 @@ def test_raw_tennessee_eastman(public_data, memory):
 @pytest.mark.parametrize("room", [500_000, 2500])
 def test_pairs_off_the_shortlist_are_covered(memory, random, room, monkeypatch):
     """With 300 nodes most pairs are never listed. The published iteration checks all of them."""
-    monkeypatch.setattr(planner, "_PAIRS_ANYHOW", room)
-    monkeypatch.setattr(planner, "_PAIRS_A_NODE", 0)
+    monkeypatch.setattr(horizon, "_PAIRS_ANYHOW", room)
+    monkeypatch.setattr(horizon, "_PAIRS_A_NODE", 0)
     table = with_gaps(smooth(300, 420, changes=[] if random else [Relocate(at=300)], random=random), 0.02)
     table[150:290, 5] = table[240:380, 6] = table[:100, 7] = table[105:340, 7] = np.nan
     twin = learned(table[:280], **memory)
@@ -205,9 +206,9 @@ def test_every_nth_row_is_yielded_and_all_are_learned(every):
 
 
 def test_taking_samples_in_solves_only_at_reviews(monkeypatch):
-    calibrations, correct = [], review.correct
-    monkeypatch.setattr(tracker, "Shortlist", None)
-    monkeypatch.setattr(review, "correct", lambda *given: calibrations.append(1) or correct(*given))
+    calibrations, correct = [], schedule.correct
+    monkeypatch.setattr(tracker, "Candidates", None)
+    monkeypatch.setattr(schedule, "correct", lambda *given: calibrations.append(1) or correct(*given))
     learned(smooth(100, 10_000))
     assert 0 < len(calibrations) < 20
 
@@ -279,7 +280,7 @@ def test_memory_does_not_grow_with_the_stream(memory):
 
 @pytest.mark.parametrize("one_by_one", [False, True])
 def test_an_interrupt_while_a_list_grows_loses_nothing(monkeypatch, one_by_one):
-    table, learner, add = smooth(60, 900, changes=[Relocate(at=300)]), GraphLearner(), Listing.add
+    table, learner, add = smooth(60, 900, changes=[Relocate(at=300)]), GraphLearner(), PairList.add
 
     def follow():
         rows = table[learner.n_samples :]
@@ -295,7 +296,7 @@ def test_an_interrupt_while_a_list_grows_loses_nothing(monkeypatch, one_by_one):
         add(listing, keys)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Listing, "add", interrupted)
+        patch.setattr(PairList, "add", interrupted)
         with pytest.raises(KeyboardInterrupt):
             list(follow())
     graph = next(follow())

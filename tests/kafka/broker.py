@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 from kafka import KafkaAdminClient
 
-from tests.prerequisites import class_path, unavailable
+from tests.support.prerequisites import class_path, unavailable
 
 POM = Path(__file__).with_name("pom.xml")
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]

@@ -18,7 +18,7 @@ from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, load_netw
 from streamgl.connectors.kafka.cluster import ENVIRONMENT_PREFIX
 from streamgl.connectors.pipeline import Recipe
 from streamgl.simulations import Scenario, geometric, relative_error
-from tests.waiting import PATIENCE, wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 TOL = 1e-3
 SLOW_MACHINE = {"bootstrap_timeout_ms": 60_000, "request_timeout_ms": 60_000, "max_block_ms": 60_000}

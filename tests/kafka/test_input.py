@@ -12,7 +12,7 @@ from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline, Recipe
 from streamgl.errors import CheckpointError, InputError
 from tests.kafka.rig import START, assert_same_graphs, count, readings, samples, table
-from tests.waiting import wait_until
+from tests.support.waiting import wait_until
 
 ALIGNED = Recipe(every=50, interval=1, lateness=0)
 LONG_FLAGS = ("--node", "node", "--value", "value", "--interval", "1s", "--every", "50")

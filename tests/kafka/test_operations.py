@@ -17,7 +17,7 @@ from streamgl.connectors.pipeline import Recipe
 from streamgl.errors import InputError
 from tests.kafka.broker import Broker, free_port, require_java
 from tests.kafka.rig import Rig, samples, table
-from tests.waiting import PATIENCE, wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 SECRET = "correct-horse-battery"
 

@@ -27,7 +27,7 @@ from tests.kafka.rig import (
     table,
     with_bad_messages,
 )
-from tests.waiting import PATIENCE, wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 QUICK = ("--every", "50", "--checkpoint-every", "200ms")
 

@@ -24,7 +24,7 @@ from tests.kafka.rig import (
     table,
     with_bad_messages,
 )
-from tests.waiting import wait_until
+from tests.support.waiting import wait_until
 
 LONG = {"layout": Layout(node="node", values=("value",)), "recipe": Recipe(every=50, interval=1, lateness=0)}
 LONG_FLAGS = ("--node", "node", "--value", "value", "--interval", "1s", "--lateness", "0", "--every", "50")
@@ -71,7 +71,7 @@ def test_bad_messages_become_dead_letters_and_change_nothing(rig):
 
 @pytest.mark.parametrize("interval", [None, 1])
 def test_a_message_that_the_learner_has_no_memory_for_is_skipped(rig, monkeypatch, interval):
-    monkeypatch.setattr("streamgl.limits._free_memory", lambda: 0)
+    monkeypatch.setattr("streamgl.inputs.limits._free_memory", lambda: 0)
     messages = samples(table(101), timed=True)
     crowd = json.dumps({"time": START + 60} | {f"intruder{n}": n for n in range(20_000)}).encode()
     rig.send([*messages[:60], crowd, *messages[60:]])

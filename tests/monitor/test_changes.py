@@ -3,7 +3,7 @@ import pytest
 
 from streamgl import GraphLearner, Monitor
 from streamgl.simulations import Fault, Relocate, Rewire, Scenario, edge_scores, geometric, relative_error
-from tests.monitor.streams import stream, told
+from tests.support.incidents import stream, told
 
 
 def test_rewiring_a_tenth_of_the_edges_is_found_within_50_samples():

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from streamgl.cli import main
 from streamgl.simulations import Fault
-from tests.monitor.streams import stream
+from tests.support.incidents import stream
 
 
 @pytest.fixture(scope="module")

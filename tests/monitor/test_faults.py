@@ -5,7 +5,7 @@ import pytest
 
 from streamgl import GraphLearner, Monitor
 from streamgl.simulations import Fault, Leave, Scenario, from_edges, relative_error
-from tests.monitor.streams import stream, told
+from tests.support.incidents import stream, told
 
 
 def episode(node):

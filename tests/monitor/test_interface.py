@@ -10,7 +10,7 @@ from river import checks, datasets
 from streamgl import GraphLearner, Monitor, checkpoint
 from streamgl.errors import CheckpointError, InputError
 from streamgl.simulations import Fault, Relocate, relative_error
-from tests.monitor.streams import stream, timed
+from tests.support.incidents import stream, timed
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.prerequisites import unavailable
+from tests.support.prerequisites import unavailable
 
 FLAGS = [
     "--disable-gpu",

@@ -10,7 +10,7 @@ from unittest import mock
 
 import psutil
 
-from tests.prerequisites import class_path, unavailable
+from tests.support.prerequisites import class_path, unavailable
 
 POM = Path(__file__).with_name("pom.xml")
 # Spark brings the others itself.

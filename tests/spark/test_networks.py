@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from streamgl import Graph, GraphLearner
+from streamgl.connectors.blocks import MAX_NODES
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Recipe
-from streamgl.connectors.samples import MAX_NODES
 from streamgl.connectors.spark import _Networks
 from streamgl.errors import CheckpointError
 from streamgl.simulations import Scenario, grid, relative_error

@@ -1,0 +1,1 @@
+"""Readings put in order and gathered into samples by their own times."""

@@ -1,0 +1,54 @@
+"""Wrong times in whole samples. To a memory measured in time, one looks like an outage that erases it."""
+
+import math
+from dataclasses import asdict
+
+import numpy as np
+
+from streamgl.checkpoint import State
+from streamgl.connectors.blocks import Samples
+
+
+class LeapScreen:
+    """Gives a sample that lies over `horizon` seconds beyond both its neighbours the time of the next.
+
+    A leap that the next sample bears out is an outage, and stands. So a sample that leaps waits for the next.
+    """
+
+    def __init__(self, horizon: float) -> None:
+        self._horizon = horizon
+        self._latest = math.nan  # the time of the last sample let through
+        self._held: Samples | None = None
+        self.n_corrected = 0
+
+    def screen(self, samples: Samples) -> list[Samples]:
+        """The samples that can be learned now, in order."""
+        if samples.times is None or not len(samples):
+            return [*self.release(), samples]
+        held, self._held = self._held, None
+        given = samples.times if held is None else np.append(held.times, samples.times)  # type: ignore[arg-type]
+        leaps = ~(np.diff(given, prepend=self._latest) <= self._horizon)
+        wrong = np.flatnonzero(leaps[:-1] & (np.diff(given) < -self._horizon))
+        times = given.copy()
+        times[wrong] = given[wrong + 1]
+        self.n_corrected += len(wrong)
+
+        ready = [] if held is None else [Samples(held.nodes, held.values, times[:1])]
+        samples = Samples(samples.nodes, samples.values, times[len(ready) :])
+        previous = times[-2] if len(times) > 1 else self._latest
+        if times[-1] > previous + self._horizon:
+            samples, self._held = samples[:-1], samples[-1:]
+        self._latest = float(times[-1] if self._held is None else previous)
+        return [*ready, samples]
+
+    def release(self) -> list[Samples]:
+        """The sample that waits, if any, now that none will bear it out."""
+        held, self._held = self._held, None
+        self.n_corrected += held is not None
+        return [] if held is None else [Samples(held.nodes, held.values, np.array([self._latest]))]
+
+    def to_state(self) -> State:
+        return {"latest": self._latest, "held": self._held and asdict(self._held)}
+
+    def restore(self, state: State) -> None:
+        self._latest, self._held = state["latest"], state["held"] and Samples(**state["held"])

@@ -1,0 +1,1 @@
+"""Where nodes are drawn, and one graph as a figure."""

@@ -1,0 +1,1 @@
+"""How kernels are compiled and run: the only place that knows Numba's insides."""

@@ -1,0 +1,1 @@
+"""Readings become comparable scores, with whatever cannot be trusted left out."""

@@ -1,0 +1,1 @@
+"""The path from a sample to its certified graph."""
