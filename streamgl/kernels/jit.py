@@ -3,6 +3,9 @@
 import contextlib
 import functools
 import hashlib
+import inspect
+import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -43,11 +46,18 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
         compiled.enable_caching()
         # Numba looks only at a kernel's own file, so after an upgrade it would run old pieces from others.
         index = compiled._cache._cache_file
-        index._source_stamp = index._source_stamp, _package_digest()
+        index._source_stamp = index._source_stamp, _digest_with_imports(function.__module__)
     return cast(Function, compiled)
 
 
 @functools.cache
-def _package_digest() -> bytes:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+def _digest_with_imports(module: str) -> bytes:
+    """Of a module's source, and that of each module of this package which it imports, directly or not."""
+    package, reached, digest = module.partition(".")[0], [module], hashlib.sha256()
+    for name in reached:
+        source = Path(inspect.getfile(sys.modules[name])).read_text("utf-8")
+        digest.update(source.encode())
+        for home, names in re.findall(rf"^from ({package}\S*) import (\([^)]*|.*)", source, re.MULTILINE):
+            imported = [home, *(f"{home}.{name}" for name in re.findall(r"\w+", names))]
+            reached += [name for name in imported if name in sys.modules and name not in reached]
+    return digest.digest()

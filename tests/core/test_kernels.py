@@ -95,7 +95,7 @@ def test_an_upgrade_recompiles_a_kernel_whose_own_file_is_unchanged(tmp_path):
     shutil.copy(jit.__file__, package)
     header = "from copy_of_streamgl import jit\n"
     (package / "whole.py").write_text(
-        f"{header}from .piece import piece\n@jit.bare_kernel\ndef whole():\n    return piece()\n"
+        f"{header}from copy_of_streamgl.piece import piece\n@jit.bare_kernel\ndef whole():\n    return piece()\n"
     )
     program = "from copy_of_streamgl.whole import whole; print(whole(), len(whole.stats.cache_hits))"
     for value, n_cached in [(1, 0), (1, 1), (22, 0)]:
