@@ -226,7 +226,8 @@ class GraphLearner(base.Transformer):
 
     def to_state(self) -> State:
         """Everything learned, as plain values and arrays that later learning does not change."""
-        return {"kind": "learner", "parameters": self._get_params(), **self._settled().to_state()}
+        facts = {"kind": "learner", "version": checkpoint.VERSION, "parameters": self._get_params()}
+        return facts | self._settled().to_state()
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -238,6 +239,7 @@ class GraphLearner(base.Transformer):
         return self.to_state()
 
     def __setstate__(self, state: State) -> None:
+        state = checkpoint.upgraded(state, state.get("version", 1))  # a pickle, or a state that a user kept
         GraphLearner.__init__(self, **state["parameters"])
         self._engine.restore(state)
 

@@ -1,7 +1,8 @@
 """Checkpoints: atomic, versioned, checksummed, and free of pickle.
 
 A state is a tree of dicts with text keys, lists, tuples, numbers, text, bytes, None, timedeltas and numeric
-arrays. docs/reference.md gives the layout on disk.
+arrays. Whatever has state follows one convention: `to_state()` gives its fields by name, and the class method
+`from_state(state, ...)` builds it again. Both know today's format alone, since `load` upgrades older ones.
 """
 
 import glob
@@ -19,26 +20,23 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
+from streamgl.checkpoint.encoding import deserialise, serialise
+from streamgl.checkpoint.migrations import VERSION, State, upgraded
 from streamgl.errors import CheckpointError
 
-State: TypeAlias = dict[str, Any]
+__all__ = ["VERSION", "State", "discard_drafts", "dumps", "find", "load", "loads", "save", "upgraded"]
 
-VERSION = 1
-_MAGIC = b"STREAMGL"
-_PREAMBLE = struct.Struct("<8sIQ")
-_CHECKSUM = struct.Struct("<I")
-_CHUNK = 1 << 22
 _DRAFT = ".partial"
 
 
 def dumps(state: State) -> bytes:
     """The bytes that `save` would write."""
-    return b"".join(_serialise(state))
+    return b"".join(serialise(state))
 
 
 def loads(data: bytes) -> State:
     """The state held in the bytes of a checkpoint."""
-    return _deserialise(io.BytesIO(data), "the checkpoint")
+    return deserialise(io.BytesIO(data), "the checkpoint")
 
 
 def save(path: str | os.PathLike[str], state: State) -> None:
@@ -47,7 +45,7 @@ def save(path: str | os.PathLike[str], state: State) -> None:
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=_DRAFT)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.writelines(_serialise(state))
+            file.writelines(serialise(state))
             file.flush()
             os.fsync(file.fileno())
         Path(draft).replace(target)
@@ -72,7 +70,7 @@ def discard_drafts(path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> State:
     """The state saved at `path`. The file is only read."""
     with Path(path).open("rb") as file:
-        return _deserialise(file, str(path))
+        return deserialise(file, str(path))
 
 
 def find(state: State, kind: str, path: object) -> State:
@@ -83,87 +81,3 @@ def find(state: State, kind: str, path: object) -> State:
             raise CheckpointError(f"{path} is a checkpoint, but holds no single {kind}")
         state = inner
     return state
-
-
-def _serialise(state: State) -> Iterator[bytes | memoryview]:
-    arrays: list[np.ndarray[Any, Any]] = []
-    header = json.dumps(_flatten(state, arrays), separators=(",", ":")).encode()
-    checksum = 0
-    preamble = _PREAMBLE.pack(_MAGIC, VERSION, len(header))
-    parts: list[bytes | memoryview] = [preamble, header]
-    parts += (array.reshape(-1).view(np.uint8).data for array in arrays)
-    for part in parts:
-        checksum = zlib.crc32(part, checksum)
-        yield part
-    yield _CHECKSUM.pack(checksum)
-
-
-def _deserialise(file: BinaryIO, name: str) -> State:
-    preamble = file.read(_PREAMBLE.size)
-    if len(preamble) < _PREAMBLE.size or not preamble.startswith(_MAGIC):
-        raise CheckpointError(f"{name} is not a streamgl checkpoint, or its start is damaged")
-    if not _is_intact(file):
-        raise CheckpointError(f"{name} is damaged or cut short: its checksum does not match")
-    _, version, header_size = _PREAMBLE.unpack(preamble)
-    if version > VERSION:
-        raise CheckpointError(f"{name} has format version {version}; this streamgl reads up to {VERSION}")
-    file.seek(_PREAMBLE.size)
-    state: State = _restore(json.loads(file.read(header_size)), file)
-    return state
-
-
-def _is_intact(file: BinaryIO) -> bool:
-    end = file.seek(-_CHECKSUM.size, os.SEEK_END)
-    (expected,) = _CHECKSUM.unpack(file.read())
-    file.seek(0)
-    checksum = 0
-    for start in range(0, end, _CHUNK):
-        checksum = zlib.crc32(file.read(min(_CHUNK, end - start)), checksum)
-    return bool(checksum == expected)
-
-
-def _flatten(value: Any, arrays: list[np.ndarray[Any, Any]]) -> Any:
-    """JSON for `value`: scalars and lists as they are, anything else as {kind: content}."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list):
-        return [_flatten(item, arrays) for item in value]
-    if isinstance(value, tuple):
-        return {"tuple": [_flatten(item, arrays) for item in value]}
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {"dict": {key: _flatten(item, arrays) for key, item in value.items()}}
-    if isinstance(value, timedelta):
-        return {"timedelta": [value.days, value.seconds, value.microseconds]}
-    if isinstance(value, bytes):
-        arrays.append(np.frombuffer(value, np.uint8))
-        return {"bytes": len(value)}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        arrays.append(np.ascontiguousarray(value))
-        return {"array": [value.dtype.str, value.shape]}
-    raise CheckpointError(
-        f"cannot save {value!r} ({type(value).__name__}); name nodes with text, numbers or tuples of them"
-    )
-
-
-def _restore(value: Any, file: BinaryIO) -> Any:
-    """The inverse of `_flatten`. Arrays follow the header in the order in which it mentions them."""
-    if isinstance(value, list):
-        return [_restore(item, file) for item in value]
-    if not isinstance(value, dict):
-        return value
-    match value:
-        case {"tuple": items}:
-            return tuple(_restore(items, file))
-        case {"dict": items}:
-            return {key: _restore(item, file) for key, item in items.items()}
-        case {"timedelta": parts}:
-            return timedelta(*parts)
-        case {"bytes": size}:
-            return file.read(size)
-        case {"array": [dtype, shape]} if np.dtype(dtype).kind in "biuf":
-            array = np.empty(math.prod(shape), dtype)
-            file.readinto(array.view(np.uint8).data)  # type: ignore[attr-defined]
-            return array.reshape(shape)
-    raise CheckpointError(f"the checkpoint holds an entry of an unknown kind: {list(value)}")

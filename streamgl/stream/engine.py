@@ -163,7 +163,7 @@ class Engine:
             "nodes": list(self.roster.nodes),
             "n_samples": self.n_samples,
             "time": self.time,
-            "clock": [self.clock.now, self.clock.late_run],
+            "clock": {"now": self.clock.now, "late_run": self.clock.late_run},
             "standardizer": self.standardizer.to_state(),
             "store": self.store.to_state(),
             "reviews": self._reviews.to_state(),
@@ -174,7 +174,7 @@ class Engine:
     def restore(self, state: State) -> None:
         self.roster = NodeIndex(state["nodes"])
         self.n_samples, self.time, self._reviewed_at = state["n_samples"], state["time"], state["reviewed_at"]
-        self.clock.now, self.clock.late_run = state["clock"]
+        self.clock = Clock(self.clock.half_life, **state["clock"])
         self.standardizer.restore(state["standardizer"])
         self.store.restore(state["store"])
         self._reviews.restore(state["reviews"])
