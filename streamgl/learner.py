@@ -17,10 +17,9 @@ from streamgl.graph import Graph
 from streamgl.inputs.parameters import Fixed, positive, whole
 from streamgl.inputs.tables import Nodes, as_row, as_table
 from streamgl.inputs.times import to_seconds
-from streamgl.kernels.simd import LANES
 from streamgl.preprocess.running import WILD
-from streamgl.stream.buffer import SampleBuffer, capacity_for
-from streamgl.stream.engine import Block, Engine
+from streamgl.stream.engine import Engine
+from streamgl.stream.intake import Intake
 from streamgl.stream.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
 
 
@@ -84,49 +83,22 @@ class GraphLearner(base.Transformer):
         self.beta = beta
         self.tol = tol
         sparsity = checked_sparsity(degree, alpha, beta, tol)
-        self._engine = Engine(checked_settings(sparsity, half_life, window, standardize))
-        self._needs_time = self._engine.clock.is_timed
-        # Samples count as learned while they wait: in the inbox, or as the shown rows of a tracked block.
-        self._inbox = SampleBuffer(())
-        self._tracked: Iterator[list[Graph]] | None = None
-        self._n_shown = 0
-        self._graph: Graph | None = None
+        self._intake = Intake(Engine(checked_settings(sparsity, half_life, window, standardize)))
+        self._needs_time = isinstance(half_life, timedelta)
 
     def learn_one(self, x: Mapping[Any, Any], t: Any = None) -> None:
         """Take in one sample, a dict from node to reading, optionally with its time."""
         time = math.nan if t is None else to_seconds(t)
         if self._needs_time and math.isnan(time):
             raise InputError("half_life is a duration, so every sample needs its time, t")
-        if self._tracked is not None:
-            self._settled()
-        inbox = self._inbox
-        if inbox.put(x, time):
-            self._graph = None
-            if (self._engine.n_samples + inbox.count) % inbox.capacity == 0:
-                self._settled()
-        else:
-            columns, readings = as_row(x)
-            self._settled().admit(columns, readings[None])
-            self._learn(columns, readings[None], np.array([time]))
-            self._inbox = SampleBuffer(tuple(dict.fromkeys(self._engine.roster.nodes + columns)))
+        self._intake.learn_one(x, time)
 
     def learn_many(self, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> None:
         """Take in the rows of an array or dataframe, in order.
 
         `t` gives each row's time, or names a dataframe's column of them. `nodes` names an array's columns.
         """
-        columns, values, times = self._checked(table, t, nodes)
-        if self._tracked is not None or columns != self._inbox.columns:
-            self._settled()
-        self._engine.admit(columns, values)
-        n_due = max(len(values) - (self.n_samples + len(values)) % capacity_for(columns), 0)
-        if n_due:
-            self._learn(columns, values[:n_due], times[:n_due])
-        if n_due < len(values):
-            if columns != self._inbox.columns:
-                self._inbox = SampleBuffer(columns)
-            self._inbox.put_rows(values[n_due:], times[n_due:])
-            self._graph = None
+        self._intake.learn_many(*self._checked(table, t, nodes))
 
     def track(
         self, table: Any, t: Any = None, every: int = 1, nodes: Iterable[Hashable] | None = None
@@ -136,17 +108,11 @@ class GraphLearner(base.Transformer):
         Inside the loop the learner is in the state of the graph just yielded, so `break` and `save` are safe.
         """
         every = whole("every", every, least=1)
-        rows = self._checked(table, t, nodes)
-        self._settled().admit(*rows[:2])
-        if every == 1:
-            return self._track_each(*rows)
-        if every <= LANES // 2:  # solving all lanes costs no more than solving one
-            return (graph for count, graph in enumerate(self._track_each(*rows), 1) if count % every == 0)
-        return self._track_every(*rows, every)
+        return self._intake.track(*self._checked(table, t, nodes), every)
 
     def check(self, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> None:
         """Raise whatever `learn_many` would raise for this table, and learn none of it."""
-        self._settled().admit(*self._checked(table, t, nodes)[:2])
+        self._intake.settled().admit(*self._checked(table, t, nodes)[:2])
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """Each reading as its neighbours imply it: their weighted mean, put back into the node's own units.
@@ -155,7 +121,7 @@ class GraphLearner(base.Transformer):
         """
         columns, readings = as_row(x)
         sources, targets, weights = self.graph.edge_arrays
-        engine = self._settled()
+        engine = self._intake.settled()
         center, scale = (self.center, self.scale) if self.standardize else (0.0, 1.0)
         with np.errstate(all="ignore"):
             scores = (engine.roster.arrange(columns, readings[None])[0] - center) / scale
@@ -170,50 +136,47 @@ class GraphLearner(base.Transformer):
     def forget(self, keep: float) -> None:
         """Cut the weight of all that was learned to that of `keep` samples, as after a known change."""
         keep = max(positive("keep", keep), 1.0)
-        self._settled().forget(keep)
-        self._graph = None
+        self._intake.forget(keep)
 
     @property
     def graph(self) -> Graph:
         """The graph now. It has no edges during the first 11 samples."""
-        if self._graph is None:
-            self._graph = self._settled().graph()
-        return self._graph
+        return self._intake.graph()
 
     @property
     def distances(self) -> Floats:
         """`e` now, in `pdist` order over `nodes`; inf where a pair cannot be judged."""
-        return self._settled().distances()
+        return self._intake.settled().distances()
 
     @property
     def nodes(self) -> Nodes:
         """The nodes, in order of arrival. The same tuple until one joins or is retired."""
-        return self._settled().roster.nodes
+        return self._intake.settled().roster.nodes
 
     @property
     def n_samples(self) -> int:
-        return self._engine.n_samples + self._inbox.count + self._n_shown
+        return self._intake.n_samples
 
     @property
     def time(self) -> float | None:
         """The time of the latest sample, in seconds since the epoch, if it had one."""
-        time = self._settled().time
+        time = self._intake.settled().time
         return None if math.isnan(time) else time
 
     @property
     def memory(self) -> float:
         """The total weight of the samples remembered, where the latest weighs 1."""
-        return self._settled().store.memory
+        return self._intake.settled().store.memory
 
     @property
     def center(self) -> Floats:
         """Each node's robust running mean, which standardising subtracts. NaN until the node has varied."""
-        return self._settled().standardizer.center
+        return self._intake.settled().standardizer.center
 
     @property
     def scale(self) -> Floats:
         """Each node's robust running standard deviation, which standardising divides by. NaN likewise."""
-        return self._settled().standardizer.scale
+        return self._intake.settled().standardizer.scale
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint, atomically."""
@@ -227,7 +190,7 @@ class GraphLearner(base.Transformer):
     def to_state(self) -> State:
         """Everything learned, as plain values and arrays that later learning does not change."""
         facts = {"kind": "learner", "version": checkpoint.VERSION, "parameters": self._get_params()}
-        return facts | self._settled().to_state()
+        return facts | self._intake.settled().to_state()
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -241,7 +204,7 @@ class GraphLearner(base.Transformer):
     def __setstate__(self, state: State) -> None:
         state = checkpoint.upgraded(state, state.get("version", 1))  # a pickle, or a state that a user kept
         GraphLearner.__init__(self, **state["parameters"])
-        self._engine.restore(state)
+        self._intake.settled().restore(state)
 
     def _checked(self, table: Any, t: Any, nodes: Iterable[Hashable] | None) -> tuple[Nodes, Floats, Floats]:
         columns, values, times = as_table(table, t, nodes)
@@ -252,55 +215,3 @@ class GraphLearner(base.Transformer):
                 f"half_life is a duration, so every sample needs its time, t; row {row} has none"
             )
         return columns, values, times
-
-    def _learn(self, columns: Nodes, values: Floats, times: Floats, n_after: int = 0) -> None:
-        """Take in the rows now. Nobody reads until `n_after` more have followed them."""
-        engine, start = self._settled(len(values) + n_after), 0
-        while start < len(values):
-            block = engine.next_block(columns, values[start:], times[start:])
-            self._graph = None
-            engine.learn(block, len(values) - start + n_after)
-            start += len(block.times)
-
-    def _settled(self, n_after: int = 0) -> Engine:
-        """The engine, once it has every sample that was waiting."""
-        if self._tracked is not None:
-            n_shown, self._tracked, self._n_shown = self._n_shown, None, 0
-            self._engine.learn_previewed(n_shown)
-        if self._inbox.count:
-            nodes = self._engine.roster.nodes
-            self._learn(self._inbox.columns, *self._inbox.empty(), n_after)
-            if self._engine.roster.nodes is not nodes:
-                self._inbox = SampleBuffer(self._engine.roster.nodes)
-        return self._engine
-
-    def _track_each(self, columns: Nodes, values: Floats, times: Floats) -> Iterator[Graph]:
-        start = 0
-        while start < len(values):
-            engine = self._settled()
-            block = engine.next_block(columns, values[start:], times[start:])
-            first = start
-            for graph in self._previewed(block):
-                start += 1
-                yield graph
-            if start == first:
-                self._learn(columns, values[start : start + 1], times[start : start + 1])
-                start += 1
-                yield self.graph
-        self._settled()
-
-    def _previewed(self, block: Block) -> Iterator[Graph]:
-        """Graphs solved ahead of the learner, until they run out or the loop's body touches the learner."""
-        self._tracked = groups = self._engine.preview(block)
-        for group in groups:
-            for self._graph in group:
-                self._n_shown += 1
-                yield self._graph
-                if self._tracked is not groups:
-                    return
-
-    def _track_every(self, columns: Nodes, values: Floats, times: Floats, every: int) -> Iterator[Graph]:
-        for start in range(0, len(values), every):
-            self._learn(columns, values[start : start + every], times[start : start + every])
-            if start + every <= len(values):
-                yield self.graph

@@ -7,18 +7,9 @@ arrays. Whatever has state follows one convention: `to_state()` gives its fields
 
 import glob
 import io
-import json
-import math
 import os
-import struct
 import tempfile
-import zlib
-from collections.abc import Iterator
-from datetime import timedelta
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
-
-import numpy as np
 
 from streamgl.checkpoint.encoding import deserialise, serialise
 from streamgl.checkpoint.migrations import VERSION, State, upgraded

@@ -10,7 +10,7 @@ from streamgl.drawing.positions import Positions, place
 from streamgl.errors import StreamglError
 
 if TYPE_CHECKING:
-    from streamgl.graph import Graph
+    from streamgl.edge_set import EdgeSet
 
 # Plotly reads tags and entities in any text, and hands $...$ to MathJax.
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;"})
@@ -31,7 +31,7 @@ def label(name: Hashable) -> str:
     return str(name).translate(_ESCAPES)
 
 
-def plot_graph(graph: "Graph", positions: Positions | None = None) -> Any:
+def plot_graph(graph: "EdgeSet", positions: Positions | None = None) -> Any:
     """A Plotly figure of `graph`, with the nodes at `positions` or laid out by their edges."""
     require_plotly()
     import plotly.graph_objects as go

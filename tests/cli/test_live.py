@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import pytest
 
 from streamgl import GraphLearner, Monitor
-from tests.cli.test_track import edges, track
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
+from tests.support.commands import edges, track
 from tests.support.waiting import PATIENCE, wait_until
 
 FRAME = sensor_frame(60)

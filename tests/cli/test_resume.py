@@ -9,8 +9,9 @@ import pytest
 from streamgl import GraphLearner
 from streamgl.cli.run import Run
 from streamgl.connectors.files import FileSource
-from tests.cli.test_track import LONG_FLAGS, edges, track
+from tests.cli.test_track import LONG_FLAGS
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
+from tests.support.commands import edges, track
 
 FRAME = sensor_frame(600)
 LONG = FRAME.stack().rename_axis(["time", "node"]).rename("value").to_frame()

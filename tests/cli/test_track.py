@@ -1,7 +1,4 @@
-import csv
 import gzip
-import io
-import json
 import subprocess
 import sys
 import tarfile
@@ -11,13 +8,13 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 from streamgl import GraphLearner, checkpoint
-from streamgl.cli import main, terminal
+from streamgl.cli import terminal
 from streamgl.connectors.pipeline import Pipeline
 from streamgl.errors import ConvergenceWarning
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
+from tests.support.commands import edges, messages, track
 
 FRAME = sensor_frame(200)
 WIDE = FRAME.to_csv()
@@ -31,23 +28,6 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "wide.csv").write_text(WIDE)
     (tmp_path / "long.csv").write_text(LONG)
     return tmp_path
-
-
-def track(arguments, status=0, stdin=None):
-    arguments = arguments.split() if isinstance(arguments, str) else list(map(str, arguments))
-    result = CliRunner().invoke(main, ["track", *arguments], stdin, catch_exceptions=False)
-    assert result.exit_code == status, result.stderr
-    return result
-
-
-def edges(result):
-    header, *rows = csv.reader(io.StringIO(result.stdout))
-    assert header == ["source", "target", "weight"]
-    return rows
-
-
-def messages(result):
-    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 def test_the_final_graph_is_printed_and_what_was_understood_is_said():

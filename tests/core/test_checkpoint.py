@@ -1,29 +1,20 @@
 import pickle
-import shutil
 import signal
 import struct
 import subprocess
 import sys
 import zlib
 from datetime import timedelta
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from streamgl import Graph, GraphLearner, Monitor, checkpoint
-from streamgl.connectors.blocks import Samples
-from streamgl.connectors.kafka import ServiceConfig, load_networks
-from streamgl.connectors.kafka.flags import can_resume
-from streamgl.connectors.kafka.shard import Shard
-from streamgl.connectors.kafka.store import Store
-from streamgl.connectors.pipeline import Pipeline, Recipe
+from streamgl import GraphLearner, checkpoint
 from streamgl.errors import CheckpointError
-from tests.cli.test_track import edges, track
 from tests.support.reference import assert_same_graph
+from tests.support.released import FIXTURES, fixture_table
 from tests.support.signals import learned, smooth, with_gaps
 
-FIXTURES = Path(__file__).parent / "fixtures"
 KINDS = {
     "half_life": {"half_life": 60, "degree": 3},
     "duration": {"half_life": timedelta(seconds=90), "degree": 3},
@@ -46,12 +37,6 @@ def test_a_resumed_run_gives_the_graph_of_an_uninterrupted_one(kind, cut, tmp_pa
         assert_same_graph(resumed.graph, whole.graph)
 
 
-def fixture_table():
-    """Plain arithmetic, so that it is the same under every NumPy."""
-    steps, nodes = np.arange(300.0)[:, None], np.arange(9.0)
-    return np.sin(steps * 0.7 + nodes * 0.4) + 0.3 * np.sin(steps * (1.3 + nodes))
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_version_1_files_still_open(kind):
     """They hold the first 150 rows of `fixture_table`. They are never written again."""
@@ -61,25 +46,6 @@ def test_version_1_files_still_open(kind):
     assert learner.distances == pytest.approx(learned(table[:150], times[:150], **KINDS[kind]).distances)
     learner.learn_many(table[150:], times[150:])
     assert_same_graph(learner.graph, learned(table, times, **KINDS[kind]).graph)
-
-
-def monitored(rows, state=None):
-    """Long-format readings with a fault from row 200, whose last intervals stay open."""
-    table = fixture_table()
-    table[200:, 4] += 5
-    pipeline = Pipeline.start(Recipe({"degree": 3}, monitor={}, interval=1.0), state)
-    block = Samples(tuple("abcdefghi"), table[rows], np.arange(300.0)[rows])
-    return pipeline, [(event.type, event.nodes) for event in pipeline.feed(block)]
-
-
-def test_a_version_1_file_with_a_monitor_and_open_intervals_still_opens():
-    path = FIXTURES / "v1-pipeline.checkpoint"
-    assert Monitor.load(path).alarms == {"e": "sensor_fault"}
-    resumed, events = monitored(slice(250, None), checkpoint.load(path))
-    whole, all_events = monitored(slice(None))
-    assert [("sensor_fault", ("e",)), *events] == all_events
-    assert resumed.model.n_samples == whole.model.n_samples > GraphLearner.load(path).n_samples
-    assert_same_graph(resumed.model.graph, whole.model.graph)
 
 
 def test_node_names_keep_their_types(tmp_path):
@@ -134,31 +100,3 @@ def test_a_newer_format_or_another_kind_is_refused(tmp_path):
     checkpoint.save(tmp_path / "state", {"kind": "other"})
     with pytest.raises(CheckpointError, match="no single learner"):
         GraphLearner.load(tmp_path / "state")
-
-
-def fixture_csv(path, n_rows):
-    rows = (f"{60 * row}," + ",".join(f"{x:.4f}" for x in xs) for row, xs in enumerate(fixture_table()))
-    path.write_text("\n".join(["time,a,b,c,d,e,f,g,h,i", *list(rows)[:n_rows], ""]))
-    return str(path)
-
-
-def test_a_version_1_state_of_the_command_line_still_knows_its_rows(tmp_path):
-    """It has read the first 150 rows."""
-    state, path = shutil.copy(FIXTURES / "v1-track.checkpoint", tmp_path), fixture_csv(tmp_path / "log", 300)
-    resumed = track([path, "--state", state])
-    assert "Passed over the first 150 rows" in resumed.stderr
-    assert_same_graph(*(Graph.from_edges(edges(run)) for run in (resumed, track([path, "--degree", 3]))))
-
-
-def test_a_version_1_state_of_the_service_still_opens(tmp_path):
-    """It has read the first 150 rows from the topic `readings`, and sent three graphs."""
-    (tmp_path / "all").mkdir()
-    shutil.copy(FIXTURES / "v1-service.checkpoint", tmp_path / "all/1.checkpoint")
-    store, config = Store(tmp_path / "all"), ServiceConfig("readings", "graphs", tmp_path)
-    state = store.load()
-    assert can_resume(state, config.layout, "the fixture")
-    Shard(config, None, store, {}, dict(state["offsets"]), state)
-    assert store.load()["offsets"] == [(0, 150)]
-    assert store.load()["networks"][0]["writer"] == state["networks"][0]["writer"]
-    learner = load_networks(tmp_path)["readings"].learner
-    assert learner.distances == pytest.approx(learned(fixture_table()[:150]).distances)

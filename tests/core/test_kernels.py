@@ -79,7 +79,7 @@ def test_a_processor_without_wide_vectors_gives_the_same_graphs(tmp_path):
     table = with_gaps(smooth(37, 150), 0.02)
     np.save(tmp_path / "table.npy", table)
     program = (
-        "import numpy as np; from streamgl import GraphLearner, simd; assert simd.LANES == 4;"
+        "import numpy as np; from streamgl import GraphLearner; from streamgl.kernels import simd; assert simd.LANES == 4;"
         "graphs = (g for m in ({}, {'window': 50}) for g in GraphLearner(**m).track(np.load('table.npy')));"
         "np.save('graphs.npy', [graph.adjacency.toarray() for graph in graphs])"
     )
@@ -95,7 +95,8 @@ def test_an_upgrade_recompiles_a_kernel_whose_own_file_is_unchanged(tmp_path):
     shutil.copy(jit.__file__, package)
     header = "from copy_of_streamgl import jit\n"
     (package / "whole.py").write_text(
-        f"{header}from copy_of_streamgl.piece import piece\n@jit.bare_kernel\ndef whole():\n    return piece()\n"
+        f"{header}from copy_of_streamgl.piece import piece\n"
+        "@jit.bare_kernel\ndef whole():\n    return piece()\n"
     )
     program = "from copy_of_streamgl.whole import whole; print(whole(), len(whole.stats.cache_hits))"
     for value, n_cached in [(1, 0), (1, 1), (22, 0)]:
