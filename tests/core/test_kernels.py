@@ -79,7 +79,8 @@ def test_a_processor_without_wide_vectors_gives_the_same_graphs(tmp_path):
     table = with_gaps(smooth(37, 150), 0.02)
     np.save(tmp_path / "table.npy", table)
     program = (
-        "import numpy as np; from streamgl import GraphLearner; from streamgl.kernels import simd; assert simd.LANES == 4;"
+        "import numpy as np; from streamgl import GraphLearner;"
+        "from streamgl.kernels import simd; assert simd.LANES == 4;"
         "graphs = (g for m in ({}, {'window': 50}) for g in GraphLearner(**m).track(np.load('table.npy')));"
         "np.save('graphs.npy', [graph.adjacency.toarray() for graph in graphs])"
     )
