@@ -6,7 +6,7 @@ from itertools import chain
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import Layout
-from streamgl.connectors.messages import Decoder, Reject, flatten
+from streamgl.connectors.messages.decode import Decoder, Reject, flatten
 from streamgl.connectors.messages.records import decoder_for
 from streamgl.connectors.notes import BAD_FIELDS, Notes
 from streamgl.connectors.schema.roles import Head

@@ -7,7 +7,7 @@ from typing import Any
 
 from streamgl.connectors.blocks import Block, check_width
 from streamgl.connectors.layout import Layout
-from streamgl.connectors.messages import Decoder, flatten
+from streamgl.connectors.messages.decode import Decoder, flatten
 from streamgl.connectors.notes import Notes, listing
 from streamgl.connectors.schema.cells import BLANKS, is_number
 from streamgl.connectors.schema.fields import respelled
