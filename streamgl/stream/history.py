@@ -1,0 +1,86 @@
+"""The latest readings as they came, from which the local model is fitted when someone asks for it."""
+
+import math
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+
+from streamgl.arrays import Floats, Ints
+from streamgl.checkpoint import State
+
+_HALF_LIVES = 2  # back to where a sample weighs a quarter
+_FEWEST_ROWS = 128
+_MOST_ROWS = 2048
+_MOST_READINGS = 1 << 23
+
+
+class History:
+    """A ring of samples, one column a node, that reaches about as far back as the learner's memory.
+
+    Appending is a plain copy. What is kept depends on the samples alone, not on how they were batched.
+
+    >>> history = History(half_life=500, window=2)
+    >>> history.add_nodes(1)
+    >>> history.append(np.array([[1.0], [2.0], [3.0]]), np.full(3, np.nan))
+    >>> history.samples().tolist()
+    [[2.0], [3.0]]
+    """
+
+    def __init__(self, half_life: float | timedelta, window: int | None) -> None:
+        self._span = math.inf  # in seconds
+        if isinstance(half_life, timedelta):
+            self._span, half_life = _HALF_LIVES * half_life.total_seconds(), math.inf
+        self._wanted = int(min(window or max(_HALF_LIVES * half_life, _FEWEST_ROWS), _MOST_ROWS))
+        self._place(np.empty((0, 0)), np.empty(0))
+
+    def append(self, values: Floats, times: Floats) -> None:
+        """Copy in samples x nodes, and their times, which may be NaN."""
+        start, stop, size = self._next, self._next + len(values), len(self._times)
+        if stop <= size:
+            self._values[start:stop], self._times[start:stop] = values, times
+        else:
+            rows = np.arange(max(start, stop - size), stop) % size
+            self._values[rows], self._times[rows] = values[-size:], times[-size:]
+        self._next, self._count = stop % size, min(self._count + len(values), size)
+
+    def samples(self) -> Floats:
+        """A copy of the samples that still count, oldest first."""
+        rows = self._rows()
+        if len(rows) and self._span < math.inf:
+            recent = np.count_nonzero(self._times[rows] >= self._times[rows[-1]] - self._span)
+            rows = rows[-max(recent, _FEWEST_ROWS) :]
+        return self._values[rows]
+
+    def add_nodes(self, count: int) -> None:
+        rows = self._rows()
+        self._place(self._values[rows], self._times[rows], count)
+
+    def keep_nodes(self, nodes: Ints) -> None:
+        rows = self._rows()
+        self._place(self._values[np.ix_(rows, nodes)], self._times[rows])
+
+    def forget(self, keep: float) -> None:
+        self._count = int(min(self._count, keep))
+
+    def to_state(self) -> State:
+        rows = self._rows()
+        return {"values": self._values[rows], "times": self._times[rows]}
+
+    @classmethod
+    def from_state(cls, state: State, half_life: float | timedelta, window: int | None) -> Self:
+        history = cls(half_life, window)
+        history._place(state["values"], state["times"])
+        return history
+
+    def _rows(self) -> Ints:
+        return np.arange(self._next - self._count, self._next) % len(self._times)
+
+    def _place(self, values: Floats, times: Floats, n_joining: int = 0) -> None:
+        known = values.shape[1]
+        size = min(self._wanted, max(_MOST_READINGS // max(known + n_joining, 1), _FEWEST_ROWS // 4))
+        # Rows that are never written are never given memory.
+        self._values, self._times = np.empty((size, known + n_joining)), np.empty(size)
+        self._count = count = min(len(times), size)
+        self._values[:count, :known], self._values[:count, known:] = values[-size:], np.nan
+        self._times[:count], self._next = times[-size:], count % size
