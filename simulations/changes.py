@@ -20,7 +20,15 @@ Steps: TypeAlias = Generator[Network, Network, None]
 
 @dataclass(frozen=True)
 class Change(ABC):
-    """Something that happens to a network, from sample `at` on."""
+    """Something that happens to a network, from sample `at` on.
+
+    >>> from streamgl.simulations import Scenario, grid
+    >>> class Weaken(Change):
+    ...     def steps(self, network, rng):
+    ...         yield replace(network, links=network.links / 2)
+    >>> Scenario(grid(1, 2), [Weaken(at=10)]).graph_at(10).edges()
+    [(0, 1, 0.5)]
+    """
 
     at: int
 
@@ -41,7 +49,13 @@ class Change(ABC):
 
 @dataclass(frozen=True)
 class Rewire(Change):
-    """A `fraction` of the edges move at once to random pairs, and again `every` so many samples."""
+    """At sample `at`, a `fraction` of the edges move to random pairs, and again `every` so many samples.
+
+    >>> from streamgl.simulations import Scenario, edge_scores, grid
+    >>> scenario = Scenario(grid(1, 11), [Rewire(at=10, fraction=0.2)])
+    >>> edge_scores(scenario.graph_at(10), scenario.graph_at(9)).f1
+    0.8
+    """
 
     fraction: float = 0.1
     every: int | None = None
@@ -56,7 +70,13 @@ class Rewire(Change):
 
 @dataclass(frozen=True)
 class Drift(Change):
-    """A `fraction` of the edges fade out while as many fade in, in even steps that end at `until`."""
+    """A `fraction` of the edges fade out as others fade in, by a step `every` so often from `at` to `until`.
+
+    >>> from streamgl.simulations import Scenario, grid
+    >>> scenario = Scenario(grid(1, 11), [Drift(at=10, until=50, fraction=0.2)])
+    >>> [scenario.graph_at(sample).n_edges for sample in (0, 30, 50)]
+    [10, 12, 10]
+    """
 
     until: int
     fraction: float = 0.3
@@ -77,9 +97,15 @@ class Drift(Change):
 
 @dataclass(frozen=True)
 class Move(Change):
-    """A `fraction` of the sensors of a geometric network travel, and their edges follow.
+    """A `fraction` of a geometric network's sensors travel from `at` to `until`, and their edges follow.
 
     Each keeps its own heading, covers `speed` of the square's side a sample, and bounces off the walls.
+    The edges are drawn again `every` so many samples.
+
+    >>> from streamgl.simulations import Scenario, geometric
+    >>> scenario = Scenario(geometric(20), [Move(at=10, speed=0.01)])
+    >>> scenario.graph_at(50).edges() == scenario.graph_at(0).edges()
+    False
     """
 
     speed: float = 1e-4
@@ -114,7 +140,12 @@ class Move(Change):
 
 @dataclass(frozen=True)
 class Relocate(Change):
-    """A `fraction` of the sensors swap places at random. With all of them, the layout is entirely new."""
+    """At sample `at`, a `fraction` of the sensors swap places. With all of them, the layout is entirely new.
+
+    >>> from streamgl.simulations import Scenario, grid
+    >>> Scenario(grid(1, 2), [Relocate(at=10)]).network_at(10).coordinates
+    {0: (0.5, 0.0), 1: (0.0, 0.0)}
+    """
 
     fraction: float = 1.0
 
@@ -134,9 +165,13 @@ class Relocate(Change):
 
 @dataclass(frozen=True)
 class Split(Change):
-    """A community parts into halves: a `fraction` of the edges between them move inside them.
+    """At sample `at`, a `community` parts into halves: a `fraction` of the edges between them move inside.
 
     The second half takes the number after the highest in use.
+
+    >>> from streamgl.simulations import Scenario, grid
+    >>> Scenario(grid(2, 2), [Split(at=10)]).network_at(10).communities.tolist()
+    [0, 0, 1, 1]
     """
 
     community: int = 0
@@ -159,7 +194,12 @@ class Split(Change):
 
 @dataclass(frozen=True)
 class Merge(Change):
-    """Two communities become the first: half of the edges among their nodes are redrawn across it."""
+    """At sample `at`, community `second` joins `first`: half of the edges inside them are redrawn across.
+
+    >>> from streamgl.simulations import Scenario, block_model
+    >>> Scenario(block_model([2, 2], 1, 0), [Merge(at=10)]).network_at(10).communities.tolist()
+    [0, 0, 0, 0]
+    """
 
     first: int = 0
     second: int = 1
@@ -187,13 +227,23 @@ class Presence(Change):
 
 
 class Join(Presence):
-    """These nodes appear, with their edges. Unless they left earlier, they are absent from the start."""
+    """At sample `at`, these `nodes` appear with their edges. Unless they left, they are absent until then.
+
+    >>> from streamgl.simulations import Scenario, grid
+    >>> Scenario(grid(1, 3), [Join(at=10, nodes=[2])]).graph_at(9).nodes
+    (0, 1)
+    """
 
     arriving = True
 
 
 class Leave(Presence):
-    """These nodes and their edges go, and their readings stop."""
+    """At sample `at`, these `nodes` and their edges go, and their readings stop.
+
+    >>> from streamgl.simulations import Scenario, grid
+    >>> Scenario(grid(1, 3), [Leave(at=10, nodes=[0])]).graph_at(10).nodes
+    (1, 2)
+    """
 
     arriving = False
 

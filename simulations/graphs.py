@@ -15,16 +15,23 @@ MAX_EDGES = 20_000_000
 
 
 def erdos_renyi(size: int, p: float, seed: Seed = 0, connected: bool = True) -> Network:
-    """Each pair is an edge with probability `p`. `connected` is as for `block_model`."""
+    """`size` nodes, each pair an edge with probability `p`. `seed` and `connected` are as for `block_model`.
+
+    >>> erdos_renyi(5, p=1.0)
+    Network(5 nodes, 10 edges)
+    """
     return block_model([size], p, 0.0, seed, connected)
 
 
 def block_model(
     sizes: Sequence[int], p_within: float, p_between: float, seed: Seed = 0, connected: bool = True
 ) -> Network:
-    """Communities of the given sizes, with one edge probability inside them and another between them.
+    """Communities of the given `sizes`. An edge has probability `p_within` inside one, `p_between` across.
 
-    If `connected`, each stray component is joined to the largest by one random edge.
+    `seed` fixes the draw. If `connected`, each stray component is joined to the largest by one random edge.
+
+    >>> block_model([3, 3], p_within=1.0, p_between=0.0, connected=False)
+    Network(6 nodes, 6 edges)
     """
     require(0 <= p_within <= 1 and 0 <= p_between <= 1, "edge probabilities must lie between 0 and 1")
     require(min(sizes, default=0) >= 1, f"each community needs at least one node, not {list(sizes)}")
@@ -45,9 +52,12 @@ def block_model(
 
 
 def geometric(size: int, neighbors: int = 5, seed: Seed = 0, radius: float | None = None) -> Network:
-    """Sensors scattered on the unit square, each joined to its nearest `neighbors`.
+    """`size` sensors scattered by `seed` on the unit square, each joined to its nearest `neighbors`.
 
     The mean degree is about `neighbors + 1`. With `radius`, each is joined to all that close instead.
+
+    >>> geometric(4, radius=2.0)
+    Network(4 nodes, 6 edges)
     """
     require(neighbors >= 1, f"neighbors must be at least 1, not {neighbors}")
     require(radius is None or radius > 0, f"radius must be positive, not {radius}")
@@ -58,7 +68,11 @@ def geometric(size: int, neighbors: int = 5, seed: Seed = 0, radius: float | Non
 
 
 def scale_free(size: int, attachments: int = 3, seed: Seed = 0) -> Network:
-    """Barabasi-Albert: each new node attaches to that many others, preferring the well connected."""
+    """Barabasi-Albert: each of `size` nodes makes so many `attachments`, drawn by `seed`, preferring hubs.
+
+    >>> scale_free(10, attachments=1)
+    Network(10 nodes, 9 edges)
+    """
     import networkx
 
     require(1 <= attachments < size, f"attachments must be from 1 to {size - 1}, not {attachments}")
@@ -68,7 +82,11 @@ def scale_free(size: int, attachments: int = 3, seed: Seed = 0) -> Network:
 
 
 def grid(rows: int, columns: int) -> Network:
-    """A lattice, numbered row by row, in which each node is joined to the four around it."""
+    """A lattice of `rows` by `columns`, numbered row by row. Each node is joined to the four around it.
+
+    >>> grid(2, 3).graph.neighbors(0)
+    {1: 1.0, 3: 1.0}
+    """
     require(rows >= 1 and columns >= 1, f"a grid cannot be {rows} by {columns}")
     size = rows * columns
     _check_size(size, 2 * size)
@@ -80,7 +98,13 @@ def grid(rows: int, columns: int) -> Network:
 
 
 def from_edges(edges: Iterable[Sequence[Any]], nodes: Iterable[Any] | None = None) -> Network:
-    """A network from `(source, target)` or `(source, target, weight)`, each edge given once."""
+    """A network from `edges`, each `(source, target)` or `(source, target, weight)` and given once.
+
+    `nodes` fixes the order, and may add some that have no edge.
+
+    >>> from_edges([("pump", "tank"), ("tank", "tap", 2.0)])
+    Network(3 nodes, 2 edges)
+    """
     graph = Graph.from_edges([(*edge, 1.0)[:3] for edge in edges], nodes)
     sources, targets, weights = graph.edge_arrays
     require(bool(np.all(np.isfinite(weights) & (weights > 0))), "edge weights must be positive and finite")
@@ -90,7 +114,12 @@ def from_edges(edges: Iterable[Sequence[Any]], nodes: Iterable[Any] | None = Non
 
 
 def from_networkx(graph: Any) -> Network:
-    """A network from an undirected NetworkX graph, with its `weight` attributes."""
+    """A network from an undirected NetworkX `graph`, with its `weight` attributes.
+
+    >>> import networkx
+    >>> from_networkx(networkx.cycle_graph(5))
+    Network(5 nodes, 5 edges)
+    """
     require(not graph.is_directed(), "the graph is directed; pass graph.to_undirected()")
     return from_edges(graph.edges(data="weight", default=1.0), graph.nodes)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamgl.arrays import Floats, Ints
+from streamgl.edge_set import EdgeSet
 from streamgl.graph import Graph
 from streamgl.simulations.network import locate, require
 
@@ -17,13 +18,16 @@ class EdgeScores(NamedTuple):
     f1: float
 
 
-def edge_scores(learned: Graph, truth: Graph, threshold: float = 0.0) -> EdgeScores:
-    """How well the edges match, by node name. Learned edges count if heavier than `threshold`.
+def edge_scores(learned: EdgeSet, truth: EdgeSet, threshold: float = 0.0) -> EdgeScores:
+    """How well the `learned` edges match the `truth`, by node name. They count if stronger than `threshold`.
 
-    A ratio with nothing to count is 1 if both graphs are empty, and otherwise 0.
+    Either may be a graph or links. A ratio with nothing to count is 1 if both are empty, and otherwise 0.
+
+    >>> edge_scores(Graph.from_edges([("a", "b", 1)]), Graph.from_edges([("b", "a", 1), ("b", "c", 1)]))[:2]
+    (1.0, 0.5)
     """
     nodes = tuple(dict.fromkeys((*truth.nodes, *learned.nodes)))
-    found, true = _pairs(learned, nodes)[learned.edge_arrays[2] > threshold], _pairs(truth, nodes)
+    found, true = _pairs(learned, nodes)[np.abs(learned.edge_arrays[2]) > threshold], _pairs(truth, nodes)
     if not len(found) + len(true):
         return EdgeScores(1.0, 1.0, 1.0)
     hits = len(np.intersect1d(found, true, assume_unique=True))
@@ -33,7 +37,11 @@ def edge_scores(learned: Graph, truth: Graph, threshold: float = 0.0) -> EdgeSco
 
 
 def relative_error(weights: Graph | Floats, optimum: Graph | Floats) -> float:
-    """`|w - w*| / |w*|`. Two graphs are matched by node name; arrays are weights in `pdist` order."""
+    """`|weights - optimum| / |optimum|`. Two graphs are matched by node name; arrays are in `pdist` order.
+
+    >>> relative_error(np.array([3.0, 5.0, 0.0]), np.array([3.0, 4.0, 0.0]))
+    0.2
+    """
     if isinstance(weights, Graph) and isinstance(optimum, Graph):
         nodes = tuple(dict.fromkeys((*optimum.nodes, *weights.nodes)))
         pairs = np.concatenate([_pairs(weights, nodes), _pairs(optimum, nodes)])
@@ -49,12 +57,23 @@ def relative_error(weights: Graph | Floats, optimum: Graph | Floats) -> float:
 
 
 def distance_to_optimum(graph: Graph, distances: Floats) -> float:
-    """The relative error of `graph` for its own `alpha` and `beta`, given `learner.distances`."""
+    """The relative error of `graph` for its own `alpha` and `beta`, given the learner's `distances`.
+
+    >>> from streamgl import GraphLearner
+    >>> learner = GraphLearner(degree=2)
+    >>> learner.learn_many(np.random.default_rng(0).normal(size=(50, 6)))
+    >>> distance_to_optimum(learner.graph, learner.distances) < learner.tol
+    True
+    """
     return relative_error(pair_weights(graph), optimum(distances, graph.alpha, graph.beta))
 
 
 def optimum(distances: Floats, alpha: float = 1.0, beta: float = 1.0, tol: float = 1e-9) -> Floats:
-    """The weights of the optimum in `pdist` order, certified to within `tol`."""
+    """The optimal weights for `distances`, `alpha` and `beta`, in `pdist` order, certified to within `tol`.
+
+    >>> optimum(np.array([0.0])).round(6).tolist()
+    [1.0]
+    """
     from streamgl.solver import solve
 
     solution = solve(distances, alpha=alpha, beta=beta, tol=tol)
@@ -66,6 +85,9 @@ def recovery_time(samples: Iterable[int], scores: Iterable[float], change: int, 
     """Samples from `change` until the score is at `level` to stay; infinite if it ends below.
 
     `scores[k]` is the score after `samples[k]` samples. End both before any later change.
+
+    >>> recovery_time([100, 200, 300, 400], [0.9, 0.5, 0.7, 0.9], change=150, level=0.8)
+    250
     """
     recovered: float = change
     for sample, score in zip(samples, scores, strict=True):
@@ -90,7 +112,7 @@ def graph_of(weights: Floats, nodes: Sequence[Hashable]) -> Graph:
     return Graph(tuple(nodes), sources, targets, weights[kept], error_bound=math.inf)
 
 
-def _pairs(graph: Graph, nodes: tuple[Hashable, ...]) -> Ints:
+def _pairs(graph: EdgeSet, nodes: tuple[Hashable, ...]) -> Ints:
     """A number for each edge, the same for that pair of `nodes` in any graph."""
     position = locate(nodes, graph.nodes)
     sources, targets = (position[ends] for ends in graph.edge_arrays[:2])

@@ -17,11 +17,19 @@ Seed: TypeAlias = int | np.random.Generator | None
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """A weighted graph, and what changes need to know about it. `graphs` builds these."""
+    """A weighted graph, and what changes need to know about it. `grid` and the like build these.
+
+    `links` holds the weights between `nodes`, as the upper triangle of a sparse matrix; those of a node that
+    is not `present` lie dormant. `positions` and `communities` have a row for each node, and `reach` is the
+    rule by which a geometric network's edges follow its positions.
+
+    >>> from streamgl.simulations import grid
+    >>> grid(1, 2).named("ab").graph.edges()
+    [('a', 'b', 1.0)]
+    """
 
     nodes: tuple[Hashable, ...]
     links: Any
-    """The weights, as the upper triangle of a sparse matrix. An absent node's links lie dormant."""
     present: Flags
     positions: Floats | None = None
     communities: Ints | None = None

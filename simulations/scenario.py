@@ -23,7 +23,7 @@ MAX_BLOCK_ROWS = 512
 _SIGNAL, _NOISE, _DAMAGE, _SCALES, _CHANGES = range(5)
 
 
-class Block(NamedTuple):
+class Stretch(NamedTuple):
     """Consecutive samples, from number `start`, all drawn on one `network`. NaN is a missing reading."""
 
     start: int
@@ -35,8 +35,9 @@ class Block(NamedTuple):
 class Scenario:
     """A seeded, lazy stream of samples from N(0, pinv(L) + noise I), for the Laplacian L of the moment.
 
-    `correlation` is that of each smooth signal with the one before. With `n_samples=None` it never ends.
-    Every pass gives the same samples. As a river stream, it yields `({node: reading}, true graph)`.
+    `network` goes through `changes` over `n_samples`, or without end if that is None. `correlation` is that
+    of each smooth signal with the one before. `faults` damage readings, and the share `missing` is dropped.
+    `seed` fixes every pass. As a river stream, it yields `({node: reading}, true graph)`.
 
     >>> from streamgl.simulations import Rewire, grid
     >>> scenario = Scenario(grid(3, 4), [Rewire(at=50)], n_samples=100)
@@ -102,7 +103,7 @@ class Scenario:
             values[rows], labels[rows] = block.values, block.labels
         return Damaged(values, labels)
 
-    def blocks(self, n_samples: int | None = None) -> Iterator[Block]:
+    def blocks(self, n_samples: int | None = None) -> Iterator[Stretch]:
         """The stream, or its first `n_samples`, in blocks of bounded size that never span a change."""
         end = self._end(n_samples)
         signal_rng, noise_rng = self._rng(_SIGNAL), self._rng(_NOISE)
@@ -118,7 +119,7 @@ class Scenario:
                 previous = _correlate(smooth, previous, self.correlation)
                 values = smooth + math.sqrt(self.noise) * noise_rng.standard_normal(smooth.shape)
                 values[:, ~network.present] = np.nan
-                yield Block(start, values, damager.apply(values), network)
+                yield Stretch(start, values, damager.apply(values), network)
                 start += len(values)
             if start >= end:
                 return
