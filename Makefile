@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka benchmark
+.PHONY: demo test quick lint kafka benchmark
 
 demo: .venv/has-plot
 	$(BIN)/streamgl demo --report demo.html
@@ -10,13 +10,17 @@ demo: .venv/has-plot
 test: .venv/has-test
 	$(BIN)/pytest
 
-# Mypy cannot follow the mapping of connectors/ and simulations/ into the package, so it checks the wheel.
+quick: .venv/has-test
+	$(BIN)/pytest -m "not slow"
+
+# Mypy and import-linter cannot follow connectors/ and simulations/ into the package, so they check the wheel.
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	rm -rf build
 	$(BIN)/pip install --quiet --no-deps --no-compile --target build/installed .
 	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p streamgl
+	cd build/installed && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
 kafka: .venv/has-test
 	$(BIN)/python -m tests.kafka.broker

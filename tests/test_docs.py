@@ -2,29 +2,40 @@
 
 import doctest
 import importlib
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"(<!-- not run: .*-->\n+)?```python\n((?s:.*?))```")
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"(<!-- not run: .*-->\n+)?```python\n((?s:.*?))```(?:\s*```text\n((?s:.*?))```)?")
+PACKAGES = ["", ".connectors", ".connectors.kafka", ".report", ".simulations", ".simulations.baselines"]
+PUBLIC = [
+    public
+    for module in (importlib.import_module(f"streamgl{package}") for package in PACKAGES)
+    for public in (getattr(module, name) for name in module.__all__)
+    if inspect.isfunction(public) or (inspect.isclass(public) and not issubclass(public, Exception))
+]
 SOURCES = [
     path for folder in ("streamgl", "connectors", "simulations") for path in (ROOT / folder).rglob("*.py")
 ]
 
 
 def examples(page):
-    return [code for skipped, code in EXAMPLE.findall(page.read_text()) if not skipped]
+    return [(code, shown) for skipped, code, shown in EXAMPLE.findall(page.read_text()) if not skipped]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_a_pages_examples_run_in_order_and_print_what_it_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
-    for code in examples(page):
+    for code, shown in examples(page):
         exec(compile(code, str(page), "exec"), names)
+        printed = capsys.readouterr().out
+        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"{code}\n{printed}"
     assert any(getattr(value, "__module__", "").startswith("streamgl") for value in names.values())
 
 
@@ -50,3 +61,11 @@ def test_docstring_examples(path):
     results = doctest.testmod(importlib.import_module(".".join(["streamgl", *parts])))
     assert results.attempted
     assert not results.failed
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
+def test_what_is_public_documents_its_arguments_and_has_an_example(public):
+    arguments = {name for name in inspect.signature(public).parameters if not name.startswith("_")}
+    prose, _, example = public.__doc__.partition(">>> ")
+    assert not arguments - set(re.findall(r"\w+", prose))
+    assert example
