@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def upgrade(state: dict[str, Any]) -> dict[str, Any]:
-    return state
+    return state | dict.fromkeys(("enabled", "score"), np.zeros(len(state["center"])))
