@@ -1,12 +1,14 @@
 """Blocks in, graphs and events out. The command line, Kafka and Spark all drive this one class."""
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain, compress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -18,27 +20,55 @@ from streamgl.connectors.eventtime.leaps import LeapScreen
 from streamgl.connectors.eventtime.watermark import slots_of
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import ABSURD, LATE
-from streamgl.errors import CheckpointError, InputError
+from streamgl.errors import CheckpointError, InputError, StreamglError
 from streamgl.graph import Graph
 
 if TYPE_CHECKING:
     from streamgl import Event, GraphLearner, Monitor
-    from streamgl.report import Report
 
 Result: TypeAlias = "Graph | Event"
 Model: TypeAlias = "GraphLearner | Monitor"
 
 _LEAP = 5  # half-lives
 _OVERRIDDEN_BY = {"half_life": "window", "degree": "alpha"}
+_NO_SAMPLES = Samples((), np.empty((0, 0)))
+
+
+class Observer(Protocol):
+    """Whatever follows a pipeline without steering it, such as a report or a live page."""
+
+    @property
+    def room(self) -> int:
+        """The most samples that may be learned before it is told; at least 1."""
+
+    def observe(self, model: Any, samples: Samples, events: Sequence["Event"]) -> None:
+        """`model` has just learned `samples`, which raised `events`. Other events come with no samples."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The options that a user gave. Those left out take their defaults, or on resuming their saved values."""
+    """The options that a user gave. Those left out take their defaults, or on resuming their saved values.
 
-    learner: Mapping[str, Any] = field(default_factory=dict)  # arguments of GraphLearner
-    monitor: Mapping[str, Any] | None = None  # arguments of Monitor; None to run without one
-    interval: float | None = None  # seconds
+    Parameters
+    ----------
+    learner
+        Arguments of `GraphLearner`.
+    monitor
+        Arguments of `Monitor`, or None to run without one.
+    interval, lateness
+        In seconds: the time that one sample covers, and how long it stays open after its end.
+    every
+        How often to give a graph: a number of samples, a span of event time, or None for never.
+
+    Examples
+    --------
+    >>> Pipeline.start(Recipe({"degree": 3}, monitor={})).model.learner.degree
+    3
+    """
+
+    learner: Mapping[str, Any] = field(default_factory=dict)
+    monitor: Mapping[str, Any] | None = None
+    interval: float | None = None
     lateness: float | None = None
     every: int | timedelta | None = None
 
@@ -46,9 +76,25 @@ class Recipe:
 class Pipeline:
     """An optional aligner, a learner or monitor, and how often to give a graph.
 
-    `every` is a number of samples, counted from the very first, or a span of event time; with None only
-    events come out. The methods that return iterators work as they are consumed: exhaust each one before the
-    next call. The results do not depend on how the input is cut into blocks.
+    The methods that return iterators work as they are consumed: exhaust each one before the next call. The
+    results do not depend on how the input is cut into blocks. Add to `observers` to follow what is learned.
+
+    Parameters
+    ----------
+    model
+        A `GraphLearner` or a `Monitor`.
+    aligner
+        Gathers single readings into samples. Without one, only whole samples are taken.
+    every
+        A number of samples, counted from the very first, or a span of event time. With None, only events
+        come out.
+
+    Examples
+    --------
+    >>> pipeline = Pipeline.start(Recipe(every=20))
+    >>> block = Samples(("roof", "hall", "attic"), np.random.default_rng(0).normal(size=(50, 3)))
+    >>> [graph.n_samples for graph in pipeline.feed(block)]
+    [20, 40]
     """
 
     def __init__(
@@ -59,7 +105,8 @@ class Pipeline:
         self.model = model
         self.aligner = aligner
         self.every = every
-        self.report: Report | None = None  # sees everything learned; not part of the state
+        self.observers: list[Observer] = []
+        self._actions: deque[tuple[Callable[[Any], Any], Future[Any]]] = deque()
         memory = self.learner.half_life
         self._screen = LeapScreen(
             _LEAP * memory.total_seconds() if isinstance(memory, timedelta) else math.inf
@@ -144,6 +191,46 @@ class Pipeline:
             self._period = None
             yield self.model.graph
 
+    def announce(self, events: Sequence["Event"]) -> None:
+        """Tell the observers of `events` that no sample raised, such as `stream_silent`."""
+        for observer in self.observers:
+            observer.observe(self.model, _NO_SAMPLES, events)
+
+    def submit(self, action: Callable[[Any], Any]) -> Future[Any]:
+        """From any thread, ask for `action(model)` to be run between blocks. It may return a list of events.
+
+        The future has its result, or its refusal, once a checkpoint holds what it did.
+        """
+        future: Future[Any] = Future()
+        self._actions.append((action, future))
+        return future
+
+    @property
+    def has_actions(self) -> bool:
+        return bool(self._actions)
+
+    @contextmanager
+    def acting(self) -> Iterator[list["Event"]]:
+        """Run the submitted actions, and give their events. Publish those and save inside the `with`."""
+        done: list[tuple[Future[Any], Any]] = []
+        events: list[Event] = []
+        for action, future in [self._actions.popleft() for _ in range(len(self._actions))]:
+            if future.set_running_or_notify_cancel():
+                try:
+                    done.append((future, outcome := action(self.model)))
+                    events += outcome if isinstance(outcome, list) else []
+                except StreamglError as refusal:
+                    future.set_exception(refusal)
+        self.announce(events)
+        try:
+            yield events
+        except BaseException as failure:
+            for future, _ in done:
+                future.set_exception(failure)
+            raise
+        for future, outcome in done:
+            future.set_result(outcome)
+
     def to_state(self) -> State:
         return {
             "kind": "pipeline",
@@ -201,7 +288,7 @@ class Pipeline:
             return
         every = self.every or 0
         while every and len(samples) >= (due := every - self.model.n_samples % every):
-            if due == every and self.model is self.learner and self.report is None:
+            if due == every and self.model is self.learner and not self.observers:
                 yield from self.learner.track(samples.values, samples.times, every, samples.nodes)
                 return
             yield from self._absorb(samples[:due])
@@ -221,13 +308,14 @@ class Pipeline:
             yield from self._absorb(samples[start:stop])
             self._period = float(periods[start])
 
-    def _absorb(self, samples: Samples) -> "list[Event]":
-        if not len(samples):
-            return []
-        if self.report is not None:
-            return self.report.learn(self.model, samples.values, samples.times, samples.nodes)
-        events = self.model.learn_many(samples.values, samples.times, samples.nodes)
-        return events if isinstance(events, list) else []
+    def _absorb(self, samples: Samples) -> Iterator["Event"]:
+        while len(samples):
+            room = min((observer.room for observer in self.observers), default=len(samples))
+            lot, samples = samples[:room], samples[room:]
+            events = self.model.learn_many(lot.values, lot.times, lot.nodes) or []
+            for observer in self.observers:
+                observer.observe(self.model, lot, events)
+            yield from events
 
 
 def _new_aligner(recipe: Recipe) -> Aligner | None:

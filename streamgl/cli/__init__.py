@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -16,17 +17,18 @@ import click
 from streamgl.cli.terminal import announcing_compilation, say
 from streamgl.errors import ConvergenceWarning, StreamglError
 
-_COMMANDS = ("demo", "track", "monitor", "simulate", "kafka")
+_COMMANDS = ("demo", "track", "monitor", "inspect", "clean", "alarms", "simulate", "kafka", "mqtt")
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _BROKEN_PIPE_STATUS = 141  # as shells report a program that SIGPIPE ended
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [name for name in _COMMANDS if find_spec(f"{__name__}.{name}")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+        known = cmd_name in self.list_commands(ctx)
+        return import_module(f"{__name__}.{cmd_name}").command if known else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["runs"] = set(args).isdisjoint(ctx.help_option_names)  # help must not wait for Numba to load

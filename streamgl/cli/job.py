@@ -1,6 +1,5 @@
 """The options of the commands that read files, `track` and `monitor`."""
 
-import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,11 +8,11 @@ from typing import Any
 
 import click
 
-from streamgl.cli.options import EVERY, Command, option_group, table_layout_options, timing_options
+from streamgl.cli.input_options import dialect_options, table_layout_options, timing_options
+from streamgl.cli.options import EVERY, Command, option_group
 from streamgl.connectors.layout import Dialect, Layout
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @dataclass(frozen=True)
@@ -49,35 +48,6 @@ class Job:
         Run(self, learner, monitor, silence).finish()
 
 
-def _separator(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
-    separator = text and _NAMED_SEPARATORS.get(text.lower(), text)
-    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-        raise click.BadParameter("give one character, or tab or space.")
-    return separator
-
-
-def _encoding(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
-    try:
-        "".encode(name or "utf-8")
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not the name of a text encoding.") from None
-    return None if name is None or codecs.lookup(name).name == "utf-8" else name
-
-
-_dialect_options = option_group(
-    "dialect",
-    Dialect,
-    click.Option(
-        ["--separator"], metavar="CHAR", callback=_separator, help="Between cells.  [default: recognised]"
-    ),
-    click.Option(
-        ["--decimal"], type=click.Choice([".", ","]), help="The decimal mark.  [default: recognised]"
-    ),
-    click.Option(["--header/--no-header"], default=None, help="Whether a row names the columns."),
-    click.Option(["--skip-rows"], type=click.IntRange(0), metavar="N", help="Pass over the first N lines."),
-    click.Option(["--encoding"], metavar="NAME", callback=_encoding, help="Of text files.  [default: utf-8]"),
-)
-
 _run_options = option_group(
     "job",
     Job,
@@ -97,4 +67,4 @@ _run_options = option_group(
 
 def job_options(command: Command) -> Command:
     """Add the files and the options for reading them, and pass them to the command as `job`."""
-    return table_layout_options(timing_options(_dialect_options(_run_options(command))))
+    return table_layout_options(timing_options(dialect_options(_run_options(command))))

@@ -29,6 +29,26 @@ _SAVE_SECONDS = 1.0
 _SAVE_SHARE = 0.05  # of the time, at most, for a checkpoint that is slow to write
 
 
+class _Recording:
+    """A report as an observer."""
+
+    def __init__(self, report: Any) -> None:
+        self._report = report
+
+    @property
+    def room(self) -> int:
+        return int(self._report._film.room)
+
+    def observe(self, model: Any, samples: Any, events: Any) -> None:
+        if not len(samples):
+            return self._report.add_events(events)  # type: ignore[no-any-return]
+        self._model, self.learn_many = model, lambda *_: events
+        self._report.learn(self, samples.values, samples.times, samples.nodes)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+
 class Run:
     """One run of a job. Signals and failed output take effect between blocks, where the state is whole."""
 
@@ -57,14 +77,14 @@ class Run:
             from streamgl.monitor.events import SilenceWatch
 
             self._watch = SilenceWatch(silence)
+        self._report = None
         if job.report is not None:
             from streamgl.report import Report, read_positions
 
             title = job.files[0] if job.files[0] != "-" else "standard input"
             positions = None if job.positions is None else read_positions(job.positions)
-            self._pipeline.report = Report(
-                job.report, title=click.format_filename(title, True), positions=positions
-            )
+            self._report = Report(job.report, title=click.format_filename(title, True), positions=positions)
+            self._pipeline.observers.append(_Recording(self._report))
         self._signal: int | None = None
         self._output_error: OSError | None = None
         self._unsaved = self._found_new = self._printed_graph = False
@@ -125,6 +145,11 @@ class Run:
                 if self._watch is not None:
                     self._watch_silence(arrived=source.n_bytes > heard)
                     heard = source.n_bytes
+                if self._pipeline.has_actions:
+                    with self._pipeline.acting() as events:
+                        self._print(events)
+                        self._unsaved = True
+                        self._save()
                 if self._output_error is not None or (self._signal is not None and not source.is_live):
                     return False
                 if time.monotonic() >= self._save_at:
@@ -153,8 +178,7 @@ class Run:
             self._watch.heard()
         elif (event := self._watch.check(self._n_samples)) is not None:
             self._print([event])
-            if self._pipeline.report is not None:
-                self._pipeline.report.add_events([event])
+            self._pipeline.announce([event])
 
     def _print(self, results: Iterable[Result]) -> None:
         for result in results:
@@ -180,11 +204,11 @@ class Run:
         self._save_at = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
 
     def _save_report(self, n_samples_before: int) -> None:
-        if self._pipeline.report is None:
+        if self._report is None:
             return
         # Intervals left open in the checkpoint add samples even to a run that finds nothing new.
         if self._found_new and self._n_samples > n_samples_before:
-            self._say(f"Report: {self._pipeline.report.save()}")
+            self._say(f"Report: {self._report.save()}")
         elif n_samples_before:
             say(f"Nothing new was learned, so {self._job.report} was not written")
 

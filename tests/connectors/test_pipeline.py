@@ -122,3 +122,37 @@ def test_a_checkpoint_of_the_library_can_be_resumed():
 def test_readings_need_an_interval():
     with pytest.raises(InputError, match="--interval"):
         Pipeline.start(Recipe()).feed(SAMPLES.to_readings())
+
+
+class Diary:
+    room = 30
+
+    def __init__(self):
+        self.entries = []
+
+    def observe(self, model, samples, events):
+        self.entries.append((model.n_samples, len(samples), list(events)))
+
+
+def test_observers_see_each_sample_once_and_change_nothing():
+    pipeline = Pipeline.start(Recipe({"degree": 3}, every=100))
+    pipeline.observers.append(diary := Diary())
+    (graph,) = pipeline.feed(SAMPLES)
+    assert diary.entries == [(30, 30, []), (60, 30, []), (90, 30, []), (100, 10, []), (130, 30, [])]
+    assert_same_graph(graph, direct(FRAME[:100]))
+
+
+def test_an_action_is_answered_only_after_the_checkpoint():
+    pipeline = Pipeline.start(Recipe())
+    pipeline.observers.append(diary := Diary())
+    done, refused = pipeline.submit(lambda _: ["event"]), pipeline.submit(lambda model: model.forget(-1))
+    with pipeline.acting() as events:
+        assert events == ["event"]
+        assert not done.done()
+    assert (done.result(0), diary.entries, pipeline.has_actions) == (events, [(0, 0, events)], False)
+    assert isinstance(refused.exception(0), InputError)
+
+    unsaved = pipeline.submit(lambda _: None)
+    with pytest.raises(OSError, match="full"), pipeline.acting():
+        raise OSError("full")
+    assert isinstance(unsaved.exception(0), OSError)
