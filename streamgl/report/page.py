@@ -61,11 +61,11 @@ def _describe(film: Film, positions: Positions, notes: list[str]) -> dict[str, A
     """What page.js draws. Nodes are numbered once for the whole film, in order of appearance."""
     frames = film.frames
     number: dict[Hashable, int] = {}
-    rosters = [
+    numberings = [
         np.array([number.setdefault(node, len(number)) for node in frame.graph.nodes], np.uint32)
         for frame in frames
     ]
-    sources, targets, strengths = _edges(frames, rosters)
+    sources, targets, strengths = _edges(frames, numberings)
     adjacency = _usual_edges(sources, targets, strengths, len(number), len(frames))
     points, given = place(tuple(number), adjacency, positions)
     if positions and not given.any():
@@ -74,7 +74,7 @@ def _describe(film: Film, positions: Positions, notes: list[str]) -> dict[str, A
         notes.append(f"Sensors without a position ({np.count_nonzero(~given):,}) sit in rows below the rest.")
     names = [_shorten(str(node)) for node in number]
     measures = dict.fromkeys(name for frame in frames for name in frame.measures)
-    arrays = _readings(frames, np.concatenate(rosters), len(number))
+    arrays = _readings(frames, np.concatenate(numberings), len(number))
     arrays.update(x=points[:, 0], y=points[:, 1], sources=sources, targets=targets, strengths=strengths)
     return {
         "names": names,
@@ -82,7 +82,7 @@ def _describe(film: Film, positions: Positions, notes: list[str]) -> dict[str, A
         "stride": film.stride,
         "samples": [frame.graph.n_samples for frame in frames],
         "dates": _dates([frame.graph.time for frame in frames]),
-        "nodeCounts": [len(roster) for roster in rosters],
+        "nodeCounts": [len(numbering) for numbering in numberings],
         "edgeCounts": [frame.graph.n_edges for frame in frames],
         "errorBound": f"{max(frame.graph.error_bound for frame in frames):.1e}",
         "events": [
@@ -98,13 +98,13 @@ def _describe(film: Film, positions: Positions, notes: list[str]) -> dict[str, A
     }
 
 
-def _edges(frames: list[Frame], rosters: list[Indices]) -> tuple[Indices, Indices, NDArray[np.uint8]]:
+def _edges(frames: list[Frame], numberings: list[Indices]) -> tuple[Indices, Indices, NDArray[np.uint8]]:
     """Every frame's edges end to end, each with the third of its frame's weights that it falls in."""
     sources, targets, strengths = [], [], []
-    for frame, roster in zip(frames, rosters, strict=True):
+    for frame, numbering in zip(frames, numberings, strict=True):
         first, second, weights = frame.graph.edge_arrays
-        sources.append(np.minimum(roster[first], roster[second]))
-        targets.append(np.maximum(roster[first], roster[second]))
+        sources.append(np.minimum(numbering[first], numbering[second]))
+        targets.append(np.maximum(numbering[first], numbering[second]))
         strengths.append(np.digitize(weights, np.quantile(weights, [1 / 3, 2 / 3]) if len(weights) else []))
     return np.concatenate(sources), np.concatenate(targets), np.concatenate(strengths).astype(np.uint8)
 

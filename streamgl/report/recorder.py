@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamgl.arrays import Floats
+from streamgl.connectors.blocks import Samples
 from streamgl.drawing.figure import require_plotly
 from streamgl.drawing.positions import Positions, checked
 from streamgl.errors import InputError, TooLargeError
 from streamgl.graph import Graph
-from streamgl.inputs.tables import Nodes, Table, as_table
+from streamgl.inputs.tables import Nodes, as_table
 from streamgl.report.film import SUSPECT_SCORE, Film, Frame, Health, most_telling, reorder
 from streamgl.report.page import render
 
@@ -60,15 +61,26 @@ class Report:
         """
         names, values, times = as_table(table, t, nodes)
         _refuse_too_many(names)
-        self._monitored = hasattr(model, "alarms")
-        events, start = [], 0
-        while start < len(values):
-            rows = slice(start, start + self._film.room)
-            events += self._learn_frame(
-                model, Table(names, values[rows], None if times is None else times[rows])
-            )
-            start = rows.stop
+        events, rest = [], Samples(names, values, times)
+        while len(rest):
+            lot, rest = rest[: self.room], rest[self.room :]
+            raised = model.learn_many(lot.values, lot.times, names) or []
+            self.observe(model, lot, raised)
+            events += raised
         return events
+
+    @property
+    def room(self) -> int:
+        """The most samples that may be learned before the next call of `observe`."""
+        return self._film.room
+
+    def observe(self, model: Any, samples: Samples, events: Sequence["Event"]) -> None:
+        """Record that `model` has just learned `samples`, which raised `events`. A pipeline calls this."""
+        self._monitored = hasattr(model, "alarms")
+        if len(samples):
+            self._add_frame(model, samples, events)
+        if events:
+            self.add_events(events)
 
     def add_events(self, events: Iterable["Event"]) -> None:
         """Show events that the model did not raise itself, such as `stream_silent`, at the latest sample."""
@@ -90,9 +102,8 @@ class Report:
         self.path.write_text(page, encoding="utf-8", errors="replace")
         return self.path
 
-    def _learn_frame(self, model: Any, table: Table) -> list["Event"]:
+    def _add_frame(self, model: Any, table: Samples, events: Sequence["Event"]) -> None:
         alarms = list(model.alarms.items()) if self._monitored else []
-        events = model.learn_many(table.values, table.times, table.nodes) or []
         alarms += [(node, event.type) for event in events for node in event.nodes]
         graph = model.graph
         _refuse_too_many(graph.nodes)
@@ -102,9 +113,6 @@ class Report:
         self._film.add(
             Frame(len(table.values), _strongest(graph), readings, _health(graph.nodes, readings[2], alarms))
         )
-        if events:
-            self.add_events(events)
-        return events
 
 
 def _refuse_too_many(nodes: Nodes) -> None:
@@ -119,7 +127,7 @@ def _as_judged(block: Any) -> Floats:
     return most_telling(np.stack([block.observed, block.expected, block.scores]))
 
 
-def _as_implied(learner: Any, table: Table) -> Floats:
+def _as_implied(learner: Any, table: Samples) -> Floats:
     """The same from a learner, for the latest sample and with no scores."""
     observed = table.values[-1]
     implied = np.array(
