@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from streamgl.monitor.events import Event, SilenceWatch
+from streamgl.monitor.events import Alarm, Event, SilenceWatch
+from streamgl.monitor.sensors import Sensor
 
 if TYPE_CHECKING:
     from streamgl.monitor.monitor import Monitor
 
-__all__ = ["Event", "Monitor", "SilenceWatch"]
+__all__ = ["Alarm", "Event", "Monitor", "Sensor", "SilenceWatch"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,8 +9,17 @@ from typing import Any, Literal, TypeAlias
 from streamgl.errors import InputError
 
 EventType: TypeAlias = Literal[
-    "sensor_fault", "sensor_silent", "sensor_recovered", "topology_change", "stream_silent"
+    "sensor_fault",
+    "sensor_silent",
+    "sensor_recovered",
+    "sensor_accepted",
+    "network_anomaly",
+    "network_recovered",
+    "topology_change",
+    "stream_silent",
 ]
+
+ACTIONS = ("acknowledge", "mute", "unmute", "accept", "replace", "sensitivity")
 
 # For each sensitivity, what the alarm levels are multiplied by.
 STRICTNESS = {"low": 1.5, "normal": 1.0, "high": 0.75}
@@ -20,8 +29,19 @@ STRICTNESS = {"low": 1.5, "normal": 1.0, "high": 0.75}
 class Event:
     """Something that an operator should know, raised once an episode.
 
-    `n_samples` counts the samples learned, the one that raised the event included. `time` is in seconds
-    since the epoch. `details` holds only what JSON can, and node names.
+    Parameters
+    ----------
+    type, nodes
+        What happened, and to which sensors.
+    n_samples, time
+        When: the samples learned, the one that raised it included, and seconds since the epoch.
+    details
+        Only what JSON can hold, and node names. `alarm` is the id of the alarm that it opens or closes.
+
+    Examples
+    --------
+    >>> Event("sensor_silent", ("attic",), 320, details={"alarm": 1, "samples": 20}).nodes
+    ('attic',)
     """
 
     type: EventType
@@ -31,11 +51,42 @@ class Event:
     details: dict[str, Any] = field(default_factory=dict, hash=False)
 
 
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """An alarm that stands.
+
+    Parameters
+    ----------
+    id
+        Counts from 1, and is never used again.
+    type, n_samples, time, details
+        Those of the event that raised it.
+    nodes
+        The sensors that are still under it. A "network_anomaly" accuses none, and names the most affected.
+    acknowledged
+        Whether an operator has said that they know of it.
+
+    Examples
+    --------
+    >>> Alarm(1, "sensor_fault", ("attic",), n_samples=404).acknowledged
+    False
+    """
+
+    id: int
+    type: EventType
+    nodes: tuple[Hashable, ...]
+    n_samples: int
+    time: float | None = None
+    details: dict[str, Any] = field(default_factory=dict, hash=False)
+    acknowledged: bool = False
+
+
 class SilenceWatch:
     """Turns the wall-clock silence of a live source into one `stream_silent` event for each outage.
 
     Call `heard` when anything arrives and `check` while waiting. The source is silent after `seconds`.
     By default that is 30, or three times the recent pauses of a source that always pauses for long.
+    `clock` gives the time in seconds.
 
     >>> now = 0.0
     >>> watch = SilenceWatch(5, clock=lambda: now)
