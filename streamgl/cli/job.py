@@ -1,15 +1,12 @@
 """The options of the commands that read files, `track` and `monitor`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import click
 
-from streamgl.cli.input_options import dialect_options, table_layout_options, timing_options
-from streamgl.cli.options import EVERY, Command, option_group
+from streamgl.cli.input_options import dialect_options, table_layout_options
+from streamgl.cli.options import Command, option_group
 from streamgl.connectors.layout import Dialect, Layout
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -22,8 +19,6 @@ class Job:
     files: tuple[str, ...]
     layout: Layout
     dialect: Dialect
-    timing: Mapping[str, float]
-    every: int | timedelta | None = None
     state: Path | None = None
     report: Path | None = None
     positions: Path | None = None
@@ -36,17 +31,6 @@ class Job:
         if self.report is not None and self.report.resolve() in inputs:
             raise click.UsageError(f"--report would overwrite {self.report}, which this run reads.")
 
-    def run(
-        self,
-        learner: Mapping[str, Any],
-        monitor: Mapping[str, Any] | None = None,
-        silence: float | None = None,
-    ) -> None:
-        """Learn from the files, and print the results. `learner` and `monitor` are the arguments given."""
-        from streamgl.cli.run import Run
-
-        Run(self, learner, monitor, silence).finish()
-
 
 _run_options = option_group(
     "job",
@@ -54,17 +38,14 @@ _run_options = option_group(
     click.Argument(
         ["files"], nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
     ),
-    click.Option(
-        ["--every"], type=EVERY, help="Print a graph as JSON Lines this often: 100, or 1h of event time."
-    ),
     click.Option(["--state"], type=_FILE, help="Resume from this checkpoint, and keep it current."),
     click.Option(["--report"], type=_FILE, help="Write an HTML report here."),
     click.Option(["--positions"], type=_FILE, help="Coordinates of the nodes for the report, as CSV."),
     click.Option(["--quiet", "-q"], is_flag=True, help="Say nothing but warnings and errors."),
-    absorbs=("layout", "dialect", "timing"),
+    absorbs=("layout", "dialect"),
 )
 
 
 def job_options(command: Command) -> Command:
     """Add the files and the options for reading them, and pass them to the command as `job`."""
-    return table_layout_options(timing_options(dialect_options(_run_options(command))))
+    return table_layout_options(dialect_options(_run_options(command)))

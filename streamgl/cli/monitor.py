@@ -1,12 +1,16 @@
 """streamgl monitor"""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from streamgl.cli.job import Job, job_options
-from streamgl.cli.options import Command, Seconds, learner_options
+from streamgl.cli.options import Command, Seconds
+from streamgl.cli.recipe_options import recipe_options
 from streamgl.monitor.events import STRICTNESS
+
+if TYPE_CHECKING:
+    from streamgl.connectors.pipeline import Recipe
 
 _sensitivity = click.option(
     "--sensitivity",
@@ -27,12 +31,13 @@ def monitor_options(command: Command) -> Command:
 
 @click.command("monitor")
 @job_options
-@learner_options
-@monitor_options
-def command(job: Job, learner: dict[str, Any], sensitivity: str | None, silence: float | None) -> None:
+@recipe_options(monitor=True)
+def command(job: Job, recipe: "Recipe", silence: float | None) -> None:
     """Print faulty sensors and changes of the network as JSON Lines.
 
     The events are sensor_fault, sensor_silent, sensor_recovered, topology_change and, on a live pipe,
     stream_silent. A FILE of - is standard input.
     """
-    job.run(learner, {} if sensitivity is None else {"sensitivity": sensitivity}, silence)
+    from streamgl.cli.run import Run
+
+    Run(job, recipe, silence).finish()

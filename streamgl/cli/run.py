@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
@@ -29,36 +29,14 @@ _SAVE_SECONDS = 1.0
 _SAVE_SHARE = 0.05  # of the time, at most, for a checkpoint that is slow to write
 
 
-class _Recording:
-    """A report as an observer."""
-
-    def __init__(self, report: Any) -> None:
-        self._report = report
-
-    @property
-    def room(self) -> int:
-        return int(self._report._film.room)
-
-    def observe(self, model: Any, samples: Any, events: Any) -> None:
-        if not len(samples):
-            return self._report.add_events(events)  # type: ignore[no-any-return]
-        self._model, self.learn_many = model, lambda *_: events
-        self._report.learn(self, samples.values, samples.times, samples.nodes)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
-
-
 class Run:
     """One run of a job. Signals and failed output take effect between blocks, where the state is whole."""
 
-    def __init__(
-        self, job: Job, learner: Mapping[str, Any], monitor: Mapping[str, Any] | None, silence: float | None
-    ) -> None:
+    def __init__(self, job: Job, recipe: Recipe, silence: float | None = None) -> None:
         self._job = job
         self._say = (lambda _: None) if job.quiet else say
-        self._prints_as_it_goes = monitor is not None or job.every is not None
-        self._resume(Recipe(learner, monitor, every=job.every, **job.timing))
+        self._prints_as_it_goes = recipe.monitor is not None or recipe.every is not None
+        self._resume(recipe)
         aligner = self._pipeline.aligner
         if job.layout.node is not None and aligner is None:
             raise InputError("long format needs --interval, the length of time that one sample covers, as 1h")
@@ -68,12 +46,12 @@ class Run:
             job.dialect,
             Notes(self._say, warn=say),
             interval=None if aligner is None else aligner.interval,
-            lateness=job.timing.get("lateness"),
+            lateness=recipe.lateness,
             sort=None if self._prints_as_it_goes or job.state else True,
             needs_time=self._pipeline.needs_time,
         )
         self._watch = None
-        if monitor is not None and self._source.is_live:
+        if recipe.monitor is not None and self._source.is_live:
             from streamgl.monitor.events import SilenceWatch
 
             self._watch = SilenceWatch(silence)
@@ -84,7 +62,7 @@ class Run:
             title = job.files[0] if job.files[0] != "-" else "standard input"
             positions = None if job.positions is None else read_positions(job.positions)
             self._report = Report(job.report, title=click.format_filename(title, True), positions=positions)
-            self._pipeline.observers.append(_Recording(self._report))
+            self._pipeline.observers.append(self._report)
         self._signal: int | None = None
         self._output_error: OSError | None = None
         self._unsaved = self._found_new = self._printed_graph = False
@@ -232,7 +210,7 @@ class Run:
             if self._pipeline.aligner is not None:
                 need += ". If the sensors report at different times, give a longer --interval"
             say(f"Warning: the graph has no edges; that takes {need}")
-        if isinstance(every := self._job.every, int) and not self._printed_graph:
+        if isinstance(every := self._pipeline.every, int) and not self._printed_graph:
             due = (self._n_samples // every + 1) * every
             say(f"Warning: no graph was printed, as --every {every} gives the next at {due:,} samples")
         if not self._prints_as_it_goes:

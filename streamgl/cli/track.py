@@ -1,17 +1,20 @@
 """streamgl track"""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from streamgl.cli.job import Job, job_options
-from streamgl.cli.options import learner_options
+from streamgl.cli.recipe_options import recipe_options
+
+if TYPE_CHECKING:
+    from streamgl.connectors.pipeline import Recipe
 
 
 @click.command("track")
-@learner_options
+@recipe_options(monitor=False)
 @job_options
-def command(job: Job, learner: dict[str, Any]) -> None:
+def command(job: Job, recipe: "Recipe") -> None:
     """Learn the graph behind the readings in files or a pipe.
 
     FILES are CSV or its relatives, JSON Lines or Parquet, each also as gzip; - is standard input. The final
@@ -21,4 +24,6 @@ def command(job: Job, learner: dict[str, Any]) -> None:
     streamgl track readings.csv --degree 5
     streamgl track logs/*.csv --node station --value temperature --interval 1h
     """
-    job.run(learner)
+    from streamgl.cli.run import Run
+
+    Run(job, recipe).finish()
