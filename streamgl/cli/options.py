@@ -1,7 +1,5 @@
 """The options that commands share. Each decorator hands its group to the command as one argument."""
 
-import math
-import re
 from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
@@ -10,23 +8,9 @@ from typing import Any, TypeAlias
 import click
 
 from streamgl.connectors.layout import Layout
+from streamgl.connectors.spans import parse_span
 
 Command: TypeAlias = Callable[..., Any]
-
-_SECONDS = {
-    spelling: seconds
-    for seconds, spellings in {
-        1e-6: "us",
-        1e-3: "ms",
-        1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86_400: "d day days",
-        604_800: "w week weeks",
-    }.items()
-    for spelling in spellings.split()
-}
-_TERM = r"(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*"
 
 
 class Span(click.ParamType):  # type: ignore[type-arg]
@@ -37,15 +21,8 @@ class Span(click.ParamType):  # type: ignore[type-arg]
         self._number = number
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        text = str(value).strip().lower()
-        try:
-            if isinstance(value, str) and re.fullmatch(f"({_TERM})+", text):
-                terms = re.findall(_TERM, text)
-                return timedelta(seconds=sum(float(size) * _SECONDS[unit] for size, unit in terms))
-            if not math.isnan(number := self._number(text)) and number >= 0:
-                return number
-        except (KeyError, ValueError, OverflowError):
-            pass
+        if (span := parse_span(str(value), self._number)) is not None:
+            return span
         self.fail(f"{value!r} is not a count such as 100, or a duration such as 500ms, 90s, 15m, 6h or 2d.")
 
 
