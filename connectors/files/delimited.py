@@ -15,9 +15,9 @@ from streamgl.connectors.files.sheet import Sheet, cells_of, squeeze, survey, wi
 from streamgl.connectors.files.tables import Converter
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, Layout
 from streamgl.connectors.notes import Notes, quote
-from streamgl.connectors.schema.cells import decimal_marks
 from streamgl.connectors.schema.roles import Head, Roles
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import decimal_marks
 
 _THREADED_FROM = 1 << 20  # bytes
 _CELLS_JUDGED = 50  # of each column

@@ -7,9 +7,9 @@ import numpy as np
 
 from streamgl.connectors.layout import names_index, names_time
 from streamgl.connectors.notes import quote
-from streamgl.connectors.schema.cells import BLANKS, is_number, parse_number
-from streamgl.connectors.schema.timestamps import looks_like_date
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import BLANKS, is_number, parse_number
+from streamgl.inputs.timestamps import looks_like_date
 
 _ROWS_COMPARED = 100
 

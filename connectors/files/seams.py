@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from streamgl.connectors.files.header import Row, is_datum
 from streamgl.connectors.layout import names_time
-from streamgl.connectors.schema.cells import BLANKS, is_number
-from streamgl.connectors.schema.timestamps import looks_like_date
+from streamgl.inputs.numbers import BLANKS, is_number
+from streamgl.inputs.timestamps import looks_like_date
 
 MOST_NUMBER_TITLES = 5  # more rows of numbers than this are a table
 _MOST_DETAILS = 20  # rows

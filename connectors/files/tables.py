@@ -20,10 +20,10 @@ from streamgl.connectors.blocks import (
 )
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, listing, quote
-from streamgl.connectors.schema.cells import BLANKS, parse_number
 from streamgl.connectors.schema.quantities import check_one_quantity
 from streamgl.connectors.schema.roles import Head, Roles
-from streamgl.connectors.schema.timestamps import DAY, UNITS, looks_like_date, parse_numbers, parse_time
+from streamgl.inputs.numbers import BLANKS, parse_number
+from streamgl.inputs.timestamps import DAY, UNITS, looks_like_date, parse_numbers, parse_time
 
 _DOUBLE = pa.float64()
 _MOST_MARKERS = 64

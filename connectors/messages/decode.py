@@ -26,9 +26,9 @@ from streamgl.connectors.blocks import (
 )
 from streamgl.connectors.layout import MAX_LINE_BYTES, Layout
 from streamgl.connectors.notes import listing, quote
-from streamgl.connectors.schema.cells import BLANKS
 from streamgl.connectors.schema.fields import Plan, Planner
-from streamgl.connectors.schema.timestamps import parse_time
+from streamgl.inputs.numbers import BLANKS
+from streamgl.inputs.timestamps import parse_time
 
 Message: TypeAlias = bytes | dict[Any, Any] | None
 

@@ -9,11 +9,11 @@ from streamgl.connectors.blocks import Block, check_width
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages.decode import Decoder, flatten
 from streamgl.connectors.notes import Notes, listing
-from streamgl.connectors.schema.cells import BLANKS, is_number
 from streamgl.connectors.schema.fields import respelled
 from streamgl.connectors.schema.guesses import names_id
 from streamgl.connectors.schema.roles import Head
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import BLANKS, is_number
 
 _BATCH = 1000
 

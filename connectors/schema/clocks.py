@@ -10,10 +10,10 @@ from typing import TypeAlias
 
 from streamgl.connectors.layout import names_index
 from streamgl.connectors.notes import quote
-from streamgl.connectors.schema.cells import parse_number
 from streamgl.connectors.schema.column import Column, successive
-from streamgl.connectors.schema.timestamps import time_of_day
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import parse_number
+from streamgl.inputs.timestamps import time_of_day
 
 # The columns that add up to the time of day, by position, each with what reads its cells as seconds.
 Clock: TypeAlias = dict[int, Callable[[str], float]]

@@ -11,9 +11,9 @@ import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.connectors.layout import names_index, names_time
-from streamgl.connectors.schema.cells import BLANKS, is_number, parse_number
 from streamgl.connectors.schema.guesses import is_plainly_time, is_recent, names_device
-from streamgl.connectors.schema.timestamps import looks_like_date
+from streamgl.inputs.numbers import BLANKS, is_number, parse_number
+from streamgl.inputs.timestamps import looks_like_date
 
 # Names that a sensor might also have, so the values must rise as well.
 _MAYBE_TIME = re.compile(r"t|sec|seconds?|elapsed")

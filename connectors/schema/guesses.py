@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import Any
 
 from streamgl.connectors.layout import names_time
-from streamgl.connectors.schema.cells import is_number
-from streamgl.connectors.schema.timestamps import parse_time
+from streamgl.inputs.numbers import is_number
+from streamgl.inputs.timestamps import parse_time
 
 _DEVICE = r"(node|sensor|device|station|mote)"
 _ID_NAME = re.compile(rf"(.*[ _.-])?{_DEVICE}?id", re.IGNORECASE)

@@ -9,9 +9,9 @@ import numpy as np
 from streamgl.arrays import Floats, Ints
 from streamgl.connectors.blocks import MAX_NODES
 from streamgl.connectors.notes import Notes, Stretch, quote
-from streamgl.connectors.schema.cells import BLANKS, is_number
 from streamgl.connectors.schema.column import Column, successive
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import BLANKS, is_number
 
 _SURE = r"metric|measure(ment|and)?|quantity|variable|param(eter)?|field|unit|property|element|pollutant"
 # These may as well be a radio's channel, the quality of a signal, or `actual` and `estimated`.

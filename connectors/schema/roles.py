@@ -9,12 +9,12 @@ from functools import partial
 
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, counted, listing, quote
-from streamgl.connectors.schema.cells import is_number, parse_number
 from streamgl.connectors.schema.clocks import Clock, find_clock, names_clock
 from streamgl.connectors.schema.column import Column
 from streamgl.connectors.schema.quantities import find_quantities
-from streamgl.connectors.schema.timestamps import parse_time, possible_formats
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import is_number, parse_number
+from streamgl.inputs.timestamps import parse_time, possible_formats
 
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+[^\d.,]+|[ %°][^\d.,]*)")
 _NUMBERED = re.compile(r"(\D+?)[ _.-]?\d+")

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from streamgl import Graph
 from streamgl.connectors import Layout
 from streamgl.connectors.messages import Decoder, encode
-from streamgl.connectors.schema.timestamps import parse_numbers, parse_time
+from streamgl.inputs.timestamps import parse_numbers, parse_time
 from streamgl.monitor.events import Event
 
 NOON = 1_772_366_400.0  # 2026-03-01T12:00:00Z
