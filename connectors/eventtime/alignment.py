@@ -35,6 +35,8 @@ class Aligner:
     Each source, such as a Kafka partition, has a clock of its own, and an interval closes only when all the
     awaited sources are past it. A source that lags therefore loses nothing.
 
+    With `hold`, a node that has no reading in an interval keeps its last one for that many seconds.
+
     >>> aligner = Aligner(interval=60)
     >>> aligner.add(Readings(("a", "b"), np.array([0, 1, 0]), np.array([1.0, 5, 2]), np.array([0.0, 9, 30])))
     >>> aligner.close()
@@ -42,8 +44,8 @@ class Aligner:
     [[1.5, 5.0]]
     """
 
-    def __init__(self, interval: float, lateness: float | None = None) -> None:
-        self.interval = interval
+    def __init__(self, interval: float, lateness: float | None = None, hold: float | None = None) -> None:
+        self.interval, self.hold = interval, hold
         self.lateness = interval if lateness is None else lateness
         if not (0 < self.interval < math.inf and 0 <= self.lateness < math.inf):
             raise InputError(
@@ -58,6 +60,7 @@ class Aligner:
         self._pending = NOTHING  # sorted by slot
         self._arrivals: list[Floats] = []
         self.n_pending = 0
+        self._last: dict[Hashable, tuple[float, float]] = {}  # to hold: each node's last slot and reading
         self._tidy_at = (_TIDY_FROM, 1024)  # pending readings, and node names
 
     def add(self, readings: Readings, source: Hashable = 0) -> None:
@@ -120,14 +123,19 @@ class Aligner:
         nodes = self._codebook.nodes
         if shape[1] < len(nodes):
             nodes = tuple(map(nodes.__getitem__, np.flatnonzero(present).tolist()))
-        return Samples(
-            nodes, values, rows[SLOT, np.searchsorted(sample, np.arange(shape[0]))] * self.interval
-        )
+        slots = rows[SLOT, np.searchsorted(sample, np.arange(shape[0]))]
+        if self.hold:
+            lasts = np.full(values.size, math.nan)
+            lasts[cells] = rows[TOTAL] / rows[COUNT]  # rows are in order of arrival, and the last one stays
+            nodes, values = self._held(nodes, values, lasts.reshape(shape), slots, self.hold / self.interval)
+        return Samples(nodes, values, slots * self.interval)
 
     def to_state(self) -> State:
         return {
             "interval": self.interval,
             "lateness": self.lateness,
+            "hold": self.hold,
+            "last": [[node, *last] for node, last in self._last.items()],
             "n_late": self.n_late,
             "n_absurd": self.n_absurd,
             "first_open": self._first_open,
@@ -138,7 +146,8 @@ class Aligner:
 
     @classmethod
     def from_state(cls, state: State) -> "Aligner":
-        aligner = cls(state["interval"], state["lateness"])
+        aligner = cls(state["interval"], state["lateness"], state.get("hold"))
+        aligner._last = {node: (slot, reading) for node, slot, reading in state.get("last", ())}
         aligner.n_late, aligner.n_absurd = state["n_late"], state["n_absurd"]
         aligner._first_open = state["first_open"]
         aligner._codebook = Codebook(state["nodes"])
@@ -146,6 +155,23 @@ class Aligner:
         for source, mark in state["sources"]:
             aligner._marks[source] = Watermark.from_state(mark, aligner.interval, aligner.lateness)
         return aligner
+
+    def _held(
+        self, nodes: tuple[Hashable, ...], means: Floats, lasts: Floats, slots: Floats, reach: float
+    ) -> tuple[tuple[Hashable, ...], Floats]:
+        """`means` with each gap filled by the node's last reading, if that is within `reach` slots."""
+        known = set(nodes)
+        absent = [node for node in self._last if node not in known]
+        nodes, blank = (*nodes, *absent), np.full((len(slots), len(absent)), math.nan)
+        since, before = np.array([self._last.get(node, (math.nan, math.nan)) for node in nodes]).T
+        lasts = np.vstack([before, np.hstack([lasts, blank])])
+        row = np.maximum.accumulate(np.isfinite(lasts) * np.arange(len(lasts))[:, None])[1:]
+        held, heard = np.take_along_axis(lasts, row, 0), np.where(row, slots[row - 1], since)
+        held[~(slots[:, None] - heard <= reach * (1 + 1e-9))] = math.nan
+        latest = zip(nodes, heard[-1].tolist(), held[-1].tolist(), strict=True)
+        self._last = {node: (slot, reading) for node, slot, reading in latest if not math.isnan(reading)}
+        means = np.hstack([means, blank])
+        return nodes, np.where(np.isnan(means), held, means)
 
     def _mark(self, source: Hashable) -> Watermark:
         if source not in self._marks:

@@ -1,12 +1,35 @@
-"""Wrong times in whole samples. To a memory measured in time, one looks like an outage that erases it."""
+"""Wrong times among sorted readings, where they gather at the ends and would bear each other out."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict
 
 import numpy as np
 
+from streamgl.arrays import Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import Samples
+
+
+def credible_span(
+    readings: Iterable[tuple[Floats, Ints]], longest_step: float, quorum: int | None = None
+) -> tuple[float, float]:
+    """From which time, and up to which, the sorted (times, node codes) in `readings` are to be believed.
+
+    Long steps cut them into stretches. Those at either end go unless they have a `quorum` of nodes, which by
+    default is half as many as any stretch has.
+    """
+    starts, witnesses, latest = [-math.inf], [set[int]()], math.nan
+    for times, codes in readings:
+        leaps = np.flatnonzero(np.diff(times, prepend=latest) > longest_step)
+        first, *later = (np.flatnonzero(np.bincount(part)).tolist() for part in np.split(codes, leaps))
+        witnesses[-1].update(first)
+        witnesses += map(set, later)
+        starts += times[leaps].tolist()
+        latest = times[-1] if len(times) else latest
+    sizes = np.array([len(nodes) for nodes in witnesses])
+    sound = np.flatnonzero(sizes >= min(quorum or sizes.max() / 2, sizes.max()))
+    return starts[sound[0]], [*starts, math.inf][sound[-1] + 1]
 
 
 class LeapScreen:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamgl.connectors.blocks import BLOCK_CELLS, Codebook, Readings
-from streamgl.connectors.eventtime.watermark import longest_step, slots_of
+from streamgl.connectors.eventtime.leaps import credible_span
+from streamgl.connectors.eventtime.watermark import longest_step
 from streamgl.connectors.notes import ABSURD, Notes, counted, listing
 
 _RECORD = np.dtype([("time", "f8"), ("value", "f8"), ("code", "i4")])
@@ -46,30 +47,14 @@ class Sorter:
             self._notes.tell(
                 "the input", f"found no numbers for {counted(len(mute), 'node')}: {listing(mute)}"
             )
-        start, stop = self._credible_span()
+        merged = ((records["time"], records["code"]) for records in self._merged())
+        start, stop = credible_span(merged, longest_step(self._interval), quorum=2)
         self._notes.skipped[ABSURD] = 0
         for records in self._merged():
             kept = records[slice(*np.searchsorted(records["time"], [start, stop]))]
             self._notes.skipped[ABSURD] += len(records) - len(kept)
             codes = kept["code"].astype(np.int64)
             yield Readings(self._codebook.nodes, codes, kept["value"].copy(), kept["time"].copy())
-
-    def _credible_span(self) -> tuple[float, float]:
-        """Sorting puts wrong times together at the ends, where they would bear each other out.
-
-        So the ends are cut off if a long step parts them from every interval that two nodes share.
-        """
-        leaps, shared, last = [np.array([-np.inf])], [], np.empty(0, _RECORD)
-        for records in self._merged():
-            times, codes = (np.concatenate([last[field], records[field]]) for field in ("time", "code"))
-            leaps.append(times[1:][np.diff(times) > longest_step(self._interval)])
-            pairs = times[1:][(np.diff(slots_of(times, self._interval)) == 0) & (np.diff(codes) != 0)]
-            shared += [*pairs[:1], *pairs[-1:]]
-            last = records[-1:] if len(records) else last
-        if not shared:
-            return -np.inf, np.inf
-        bounds = np.concatenate([*leaps, [np.inf]])
-        return bounds[bounds <= shared[0]].max(), bounds[bounds > shared[-1]].min()
 
     def _merged(self) -> Iterator[np.ndarray]:
         pages = [*sorted(self._pages), (np.inf, 0, 0)]

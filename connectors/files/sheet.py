@@ -2,9 +2,11 @@
 
 import csv
 import io
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 from streamgl.connectors.blocks import check_width
 from streamgl.connectors.files.header import Row, find_header, first_of_data, is_datum
@@ -85,6 +87,14 @@ def survey(place: str, text: str, dialect: Dialect, lines_above: int = 0) -> She
     return Sheet(separator, header, data[: Head.rows_for(width)]) if data else None
 
 
+def read_rows(path: str | os.PathLike[str]) -> list[list[str]]:
+    """The rows of a small table, such as a list of sensors, as text. Empty rows are left out."""
+    lines = Path(path).read_text("utf-8-sig", "backslashreplace").split("\n")
+    if not (lines := [line for line in lines if line.strip() and not line.startswith("sep=")]):
+        return []
+    return [row.cells for row in _split(lines, _find_separator(lines), 0, len(lines))]
+
+
 def squeeze(text: str) -> str:
     """`text` with one space between the cells of each line. No-break spaces are not separators."""
     return b"\n".join(b" ".join(line.split()) for line in text.encode().split(b"\n")).decode()
@@ -140,9 +150,9 @@ def _has_blanks_and_decimal_commas(line: str) -> bool:
     return bool(whole_cells) and "," not in _DECIMAL_COMMA.sub("", f"{whole_cells} {last.rstrip(',')}")
 
 
-def _split(lines: list[str], separator: str, n_skipped: int) -> list[Row]:
+def _split(lines: list[str], separator: str, n_skipped: int, wanted: int = 0) -> list[Row]:
     """The first rows that hold anything."""
-    wanted = Head.rows_for(lines[len(lines) // 2].count(separator) + 1)
+    wanted = wanted or Head.rows_for(lines[len(lines) // 2].count(separator) + 1)
     text = "\n".join(lines[: wanted + min(_MOST_TITLE_LINES, 2 * wanted)]).replace("\ufeff", "")
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
     file = io.StringIO(squeeze(text) if separator == " " else text)

@@ -71,6 +71,8 @@ class FileSource:
         self._sorts = interval is not None and (not self.is_live if sort is None else sort)
         self._sorter: Sorter | None = None
         self._size = sum(Path(path).stat().st_size for path in self._paths if path != "-")
+        self.origin = 0  # which of the paths the latest block came from, unless they are sorted
+        self.time_name: str | None = None
         self._stop = threading.Event()
         self.n_bytes = 0  # read so far, unpacked
         self._share_read = self._share_sorted = 0.0
@@ -92,20 +94,26 @@ class FileSource:
 
     def __iter__(self) -> Generator[Block | None, None, None]:
         """From the start each time, unless the source is live."""
-        return self._stream() if self.is_live else _read_ahead(self._stream())
+        for origin, block in self._stream() if self.is_live else _read_ahead(self._stream()):
+            self.origin = origin
+            yield block
 
-    def _stream(self) -> Generator[Block | None, None, None]:
+    @property
+    def interval(self) -> float | None:
+        return self._interval
+
+    def _stream(self) -> Iterator[tuple[int, Block | None]]:
         if self._interval is None or not self._sorts:
-            yield from (block for _, block in self._blocks())
+            yield from self._blocks()
             return
         if self._sorter is None:
             self._sorter = Sorter(self._interval, self.notes)
-            yield from self._fill(self._sorter)
+            yield from ((0, nothing) for nothing in self._fill(self._sorter))
         done = 0
         for readings in self._sorter:
             done += len(readings)
             self._share_sorted = done / self._sorter.n_readings
-            yield readings
+            yield 0, readings
 
     def _fill(self, sorter: Sorter) -> Iterator[None]:
         marks: dict[int, Watermark] = {}

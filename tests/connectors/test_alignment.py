@@ -177,3 +177,16 @@ def test_too_many_nodes_are_refused():
     with pytest.raises(InputError, match="200,000 nodes"):
         codebook.encode(tuple(range(MAX_NODES)))
     assert codebook.nodes == ("a",)
+
+
+@pytest.mark.parametrize("limit", [1, 100])
+def test_a_held_node_keeps_its_last_reading_for_a_while(limit):
+    rows = [(0, 0, 1.0), (5, 0, 3.0), *((10 * step, 1, 7.0) for step in range(6)), (50, 0, 9.0)]
+    times, codes, values = map(np.array, zip(*sorted(rows), strict=True))
+    aligner, found = Aligner(10, hold=20), []
+    aligner.add(Readings(("door", "clock"), codes, values, times.astype(float)))
+    aligner.close()
+    while (samples := aligner.take(limit)) is not None:
+        found += [dict(zip(samples.nodes, row, strict=True)).get("door", np.nan) for row in samples.values]
+        aligner = Aligner.from_state(aligner.to_state())
+    np.testing.assert_array_equal(found, [2, 3, 3, np.nan, np.nan, 9])
