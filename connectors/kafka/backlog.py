@@ -9,13 +9,11 @@ import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from streamgl.arrays import Floats
-
-Record: TypeAlias = Any  # kafka-python's ConsumerRecord
+from streamgl.connectors.service.sink import Record
 
 _RECORD_OVERHEAD = 300  # bytes of Python objects around a key and a value
 

@@ -11,7 +11,8 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, RetriableError, UnknownBrokerIdError
 
-from streamgl.errors import InputError, StreamglError
+from streamgl.connectors.service.errors import BrokerError
+from streamgl.errors import InputError
 
 ENVIRONMENT_PREFIX = "STREAMGL_KAFKA_"
 TRANSIENT_ERRORS = (RetriableError, UnknownBrokerIdError)  # the second: a partition has no leader just now
@@ -47,10 +48,6 @@ _CHOICES = {
 }
 # At DEBUG these write out the client's settings and the bytes of its login.
 _TELLTALE_LOGGERS = ("kafka.admin.client", "kafka.net.connection", "kafka.protocol.parser")
-
-
-class BrokerError(StreamglError):
-    """Kafka cannot be reached, or refuses a request."""
 
 
 class Cluster:

@@ -1,60 +1,15 @@
 """The output topic, turned back into graphs and events."""
 
-import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 
-import orjson
 from kafka import TopicPartition
 
-from streamgl.connectors.kafka.cluster import BrokerError, Cluster
-from streamgl.connectors.kafka.writer import Message
+from streamgl.connectors.kafka.cluster import Cluster
 from streamgl.connectors.pipeline import Result
+from streamgl.connectors.service.assembler import Assembler
+from streamgl.connectors.service.errors import BrokerError
 from streamgl.graph import Graph
-from streamgl.monitor.events import Event
-
-_ENVELOPE = {"network", "origin", "epoch", "sequence", "part", "parts", "type", "nodes", "n_samples", "time"}
-
-
-@dataclass
-class _History:
-    """What has been read of one network."""
-
-    epoch: int = 0
-    given: dict[str, int] = field(default_factory=dict)  # the highest sequence number of each type
-    parts: list[Message] = field(default_factory=list)
-    base: tuple[int, int] | None = None  # the epoch and sequence number of `nodes` and `edges`
-    nodes: list[Hashable] = field(default_factory=list)
-    edges: dict[tuple[Hashable, ...], float] = field(default_factory=dict)
-
-
-class Assembler:
-    """Joins parts, applies changes and drops repeats. Give it the topic's values in order."""
-
-    def __init__(self) -> None:
-        self._histories: dict[str, _History] = {}
-
-    def add(self, value: bytes | None) -> "tuple[str, Result] | None":
-        """The network's name with the graph or event that `value` completes, if that is new."""
-        try:
-            message = orjson.loads(value or b"")
-            history = self._histories.setdefault(message["origin"], _History())
-        except (ValueError, TypeError, KeyError):  # not written by the service
-            return None
-        if message["epoch"] < history.epoch:  # from a worker that has been replaced
-            return None
-        history.epoch = message["epoch"]
-        if "part" in message and (message := _join(history, message)) is None:
-            return None
-        kind = message["type"].removesuffix("_changes")
-        if kind == "graph" and not _apply(history, message):
-            return None
-        if message["sequence"] is not None:
-            if message["sequence"] <= history.given.get(kind, 0):
-                return None
-            history.given[kind] = message["sequence"]
-        return message["network"], _graph(history, message) if kind == "graph" else _event(message)
 
 
 def read_results(topic: str, cluster: Cluster | str, follow: bool = False) -> "Iterator[tuple[str, Result]]":
@@ -80,41 +35,3 @@ def read_graphs(
     for name, result in read_results(topic, cluster, follow):
         if isinstance(result, Graph) and network in (None, name):
             yield result
-
-
-def _join(history: _History, part: Message) -> Message | None:
-    """A message's parts are written in a row, so a first part discards any that a crash left unfinished."""
-    if part["part"] == 1:
-        history.parts = []
-    history.parts.append(part)
-    if not part["part"] == part["parts"] == len(history.parts):
-        return None
-    parts, history.parts = history.parts, []
-    lists = [name for name, items in part.items() if isinstance(items, list)]
-    return part | {name: [item for each in parts for item in each[name]] for name in lists}
-
-
-def _apply(history: _History, message: Message) -> bool:
-    """Bring the edges up to date. False for changes to a graph that was never seen."""
-    if message["type"] == "graph":
-        history.edges = {}
-    elif history.base != (message["epoch"], message["sequence"] - 1):
-        return False
-    for pair in message.get("removed", ()):
-        del history.edges[tuple(pair)]
-    history.edges.update(((source, target), weight) for source, target, weight in message["edges"])
-    history.nodes = message.get("nodes", history.nodes)
-    history.base = (message["epoch"], message["sequence"])
-    return True
-
-
-def _graph(history: _History, message: Message) -> Graph:
-    facts = {name: message[name] for name in ("alpha", "beta", "n_samples", "time")}
-    bound = math.inf if message["error_bound"] is None else message["error_bound"]
-    edges = ((*pair, weight) for pair, weight in history.edges.items())
-    return Graph.from_edges(edges, history.nodes, error_bound=bound, **facts)
-
-
-def _event(message: Message) -> Event:
-    details = {name: value for name, value in message.items() if name not in _ENVELOPE}
-    return Event(message["type"], tuple(message["nodes"]), message["n_samples"], message["time"], details)

@@ -1,23 +1,19 @@
 """The service: workers one after another, each starting from the checkpoints that the last one left."""
 
 import logging
-import os
 import time
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 from kafka.errors import KafkaError
 
-from streamgl import checkpoint
-from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS, BrokerError, Cluster
+from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS, Cluster
 from streamgl.connectors.kafka.config import ServiceConfig
-from streamgl.connectors.kafka.journal import Journal
-from streamgl.connectors.kafka.metrics import Metrics
-from streamgl.connectors.kafka.outbox import Outbox
-from streamgl.connectors.kafka.sink import Sink
-from streamgl.connectors.kafka.store import SupersededError, newest_checkpoint
+from streamgl.connectors.kafka.output_topic import OutputTopic
 from streamgl.connectors.kafka.worker import RestartError, Worker
-from streamgl.connectors.pipeline import Pipeline
+from streamgl.connectors.service.errors import BrokerError, SupersededError
+from streamgl.connectors.service.journal import Journal
+from streamgl.connectors.service.metrics import Metrics
+from streamgl.connectors.service.sink import Sink
 
 log = logging.getLogger("streamgl.kafka")
 
@@ -32,7 +28,7 @@ class Service:
         self.cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
         self.config = config
         self.metrics = Metrics()
-        self._journal = Journal()
+        self._journal = Journal(log)
         self._is_stopping = False
         self._has_connected = False
 
@@ -65,9 +61,9 @@ class Service:
             time.sleep(_RETRY_SECONDS)
 
     def _connect(self, clients: ExitStack) -> Worker | None:
-        def outbox(topic: str) -> Outbox:
+        def outbox(topic: str) -> OutputTopic:
             return clients.enter_context(
-                closing(Outbox(self.cluster, topic, delivery_timeout_ms=_FOR_EVER_MS))
+                closing(OutputTopic(self.cluster, topic, delivery_timeout_ms=_FOR_EVER_MS))
             )
 
         config = self.config
@@ -84,10 +80,3 @@ class Service:
             return None
         self._has_connected = True
         return Worker(config, consumer, admin, sink)
-
-
-def load_networks(state_dir: str | os.PathLike[str]) -> dict[str, Pipeline]:
-    """Each network's pipeline as of its last checkpoint, by name. The folder is only read."""
-    paths = filter(None, map(newest_checkpoint, sorted(Path(state_dir).iterdir())))
-    states = (state for path in paths for state in checkpoint.load(path)["networks"])
-    return {state["key"].decode(errors="backslashreplace"): Pipeline.from_state(state) for state in states}

@@ -11,12 +11,15 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata
 from kafka.errors import KafkaError, KafkaTimeoutError, LogTruncationError, OffsetOutOfRangeError
 
+from streamgl.connectors.kafka.backlog import Backlog
 from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS
 from streamgl.connectors.kafka.config import ServiceConfig
+from streamgl.connectors.kafka.input_topic import InputTopic
 from streamgl.connectors.kafka.shard import Shard
-from streamgl.connectors.kafka.sink import Sink
-from streamgl.connectors.kafka.source import Source
-from streamgl.connectors.kafka.store import Store, SupersededError
+from streamgl.connectors.service.checkpoints import CheckpointFolder
+from streamgl.connectors.service.errors import SupersededError
+from streamgl.connectors.service.networks import NetworkSet
+from streamgl.connectors.service.sink import Sink
 from streamgl.errors import InputError
 
 log = logging.getLogger("streamgl.kafka")
@@ -63,7 +66,7 @@ class Worker:
         self._consumer = consumer
         self._sink = sink
         self._metrics = sink.metrics
-        self._source = Source(config, admin, consumer)
+        self._topic = InputTopic(config, admin, consumer)
         self._rebalances = _Rebalances(consumer, self._hand_over)
         self._shards: list[Shard] = []
         self._shard_of: dict[int, Shard] = {}
@@ -77,13 +80,13 @@ class Worker:
         """Work until told to stop. After an exception nothing more is saved."""
         if not self._await_topic(is_stopping):
             return
-        addresses = list(map(self._source.address, self._source.partitions))
+        addresses = list(map(self._topic.address, self._topic.partitions))
         if self._config.by_key:
             self._consumer.subscribe([self._config.input], listener=self._rebalances)
             self._consumer.end_offsets(addresses[:1])  # a leader unaware of the topic would assign nothing
         else:
             self._consumer.assign(addresses)
-            self._take_over(self._source.partitions)
+            self._take_over(self._topic.partitions)
         try:
             is_busy = False
             while not is_stopping() and not (self._config.exit_at_end and self._is_at_end):
@@ -100,27 +103,29 @@ class Worker:
             self._let_go()  # closing the consumer revokes its partitions, which would save them
 
     def _await_topic(self, is_stopping: Callable[[], bool]) -> bool:
-        self._source.refresh()
+        self._topic.refresh()
         self._metrics.connected.set(1)
-        if not self._source.partitions:
+        if not self._topic.partitions:
             log.info("waiting for topic %r, which does not exist", self._config.input)
-        while not self._source.partitions and not is_stopping():
+        while not self._topic.partitions and not is_stopping():
             time.sleep(0.2)
-            self._source.refresh()
+            self._topic.refresh()
         return not is_stopping()
 
     def _take_over(self, partitions: list[int]) -> None:
-        folders = (
-            {f"partition-{p}": [p] for p in partitions} if self._config.by_key else {"topic": partitions}
-        )
-        for folder, own in folders.items():
-            store = Store(Path(self._config.state_dir, folder))
-            offsets, state = self._source.starting_point(own, store.load(), str(store.folder))
-            shard = Shard(self._config, self._sink, store, self._source.identity, offsets, state)
+        config = self._config
+        shares = {f"partition-{p}": [p] for p in partitions} if config.by_key else {"topic": partitions}
+        for name, own in shares.items():
+            folder = CheckpointFolder(Path(config.state_dir, name))
+            offsets, state = self._topic.starting_point(own, folder.load(), str(folder.path))
+            around = (config, self._sink, folder.epoch)
+            networks = NetworkSet.from_state(state, *around) if state else NetworkSet(*around)
+            backlog = Backlog(offsets, config.partition_wait)
+            shard = Shard(networks, backlog, folder, self._topic.identity, config.by_key)
             self._shards.append(shard)
             for partition, offset in offsets.items():
                 self._shard_of[partition] = shard
-                self._consumer.seek(self._source.address(partition), offset)
+                self._consumer.seek(self._topic.address(partition), offset)
         self._has_assignment = True
 
     def _hand_over(self) -> None:
@@ -146,12 +151,12 @@ class Worker:
     def _fetch(self, timeout_ms: int) -> None:
         is_full = sum(shard.backlog.size for shard in self._shards) > _MAX_BACKLOG_BYTES
         full = {partition for shard in self._shards if is_full for partition in shard.backlog.queued}
-        self._consumer.pause(*map(self._source.address, full))
-        self._consumer.resume(*map(self._source.address, self._shard_of.keys() - full))
+        self._consumer.pause(*map(self._topic.address, full))
+        self._consumer.resume(*map(self._topic.address, self._shard_of.keys() - full))
         try:
             fetched = self._consumer.poll(timeout_ms=timeout_ms, max_records=_MAX_RECORDS)
         except LogTruncationError as error:
-            self._source.report_loss(f"Kafka lost messages that had been read ({error})", "carry on")
+            self._topic.report_loss(f"Kafka lost messages that had been read ({error})", "carry on")
             raise RestartError("the topic was truncated") from None
         except OffsetOutOfRangeError:
             raise RestartError("Kafka no longer has the next offset") from None
@@ -160,7 +165,7 @@ class Worker:
         if (assigned := self._rebalances.assigned) is not None:
             self._rebalances.assigned = None
             log.info("assigned partitions %s", assigned)
-            self._source.refresh()
+            self._topic.refresh()
             self._take_over(assigned)
         for address, records in fetched.items():
             self._shard_of[address.partition].backlog.put(address.partition, records, time.monotonic())
@@ -205,17 +210,17 @@ class Worker:
 
     def _n_read_in_vain(self) -> int:
         """How many messages have been read if none was of use, or else 0."""
-        counts = [shard.n_read_in_vain for shard in self._shards]
+        counts = [shard.networks.n_read_in_vain for shard in self._shards]
         return 0 if None in counts else sum(filter(None, counts))
 
     def _keep_up(self, now: float) -> None:
-        networks = [network for shard in self._shards for network in shard.networks.values()]
+        networks = [network for shard in self._shards for network in shard.networks.by_key.values()]
         self._metrics.networks.set(len(networks))
         self._metrics.error_bound.set(max((network.error_bound for network in networks), default=0))
         self._check_topic()
         for shard in self._shards:
             if shard.backlog.has_caught_up(since=now - _PATIENCE_SECONDS):  # or the silence may be our own
-                for network in shard.networks.values():
+                for network in shard.networks.by_key.values():
                     network.check_silence()
         if now >= self._checkpoint_due and self._shards:
             spent = self._save()
@@ -236,19 +241,19 @@ class Worker:
 
     def _check_topic(self) -> None:
         """Fetches go by name, and would carry on in a new topic from the old one's offsets."""
-        topic_id, partitions = self._source.topic_id, self._source.partitions
-        self._source.refresh()
-        if self._source.topic_id != topic_id or not self._source.partitions:
+        topic_id, partitions = self._topic.topic_id, self._topic.partitions
+        self._topic.refresh()
+        if self._topic.topic_id != topic_id or not self._topic.partitions:
             raise RestartError(f"topic {self._config.input!r} was deleted")
-        if self._source.partitions != partitions:
+        if self._topic.partitions != partitions:
             raise RestartError(f"topic {self._config.input!r} has gained partitions")
 
     def _find_ends(self) -> None:
         asked_at = time.monotonic()
         lags = []
-        for partition, end in self._source.ends(self._shard_of).items():
+        for partition, end in self._topic.ends(self._shard_of).items():
             backlog = self._shard_of[partition].backlog
-            position = self._consumer.position(self._source.address(partition), timeout_ms=0)
+            position = self._consumer.position(self._topic.address(partition), timeout_ms=0)
             if position is not None:
                 backlog.observe(partition, position, end, asked_at)
             lags.append(max(end - backlog.offsets[partition], 0))
@@ -257,7 +262,7 @@ class Worker:
 
     def _saved_offsets(self) -> dict[Any, Any]:
         return {
-            self._source.address(partition): OffsetAndMetadata(offset, "", -1)
+            self._topic.address(partition): OffsetAndMetadata(offset, "", -1)
             for shard in self._shards
             for partition, offset in shard.saved_offsets.items()
         }

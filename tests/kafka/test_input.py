@@ -6,14 +6,15 @@ import logging
 import pytest
 
 from streamgl.connectors.kafka import ServiceConfig
-from streamgl.connectors.kafka.flags import can_resume, layout_flags
-from streamgl.connectors.kafka.journal import Journal
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline, Recipe
+from streamgl.connectors.service.flags import can_resume, layout_flags
+from streamgl.connectors.service.journal import Journal
 from streamgl.errors import CheckpointError, InputError
 from tests.kafka.rig import START, assert_same_graphs, count, readings, samples, table
 from tests.support.waiting import wait_until
 
+LOG = logging.getLogger("streamgl.kafka")
 ALIGNED = Recipe(every=50, interval=1, lateness=0)
 LONG_FLAGS = ("--node", "node", "--value", "value", "--interval", "1s", "--every", "50")
 
@@ -83,17 +84,20 @@ def test_a_mistyped_flag_is_loud_and_can_be_corrected_until_something_is_learned
 def test_after_learning_flags_may_only_leave_more_out(layout, resumes):
     pipeline = Pipeline.start(Recipe())
     pipeline.learner.learn_one({"c": 1.0, "d": 2.0})
-    state = {"layout": layout_flags(Layout(time="at", ignore=("a", "b"))), "networks": [pipeline.to_state()]}
+    state = {
+        "layout": layout_flags(Layout(time="at", ignore=("a", "b"))),
+        "networks": [{"pipeline": pipeline.to_state()}],
+    }
     if resumes:
-        assert can_resume(state, layout, "here")
+        assert can_resume(state, layout, "here", LOG)
     else:
         with pytest.raises(CheckpointError, match="has learned with --ignore a --ignore b --time at;"):
-            can_resume(state, layout, "here")
+            can_resume(state, layout, "here", LOG)
 
 
 def test_the_log_accounts_for_what_it_held_back(caplog):
     now = 0
-    journal = Journal(clock=lambda: now)
+    journal = Journal(LOG, clock=lambda: now)
     for _ in range(210):
         journal.skip("late", 8, "a late reading")
     journal.catch_up()
@@ -109,7 +113,7 @@ def test_the_log_accounts_for_what_it_held_back(caplog):
 
 
 def test_thousands_of_networks_do_not_flood_the_log(caplog):
-    journal = Journal()
+    journal = Journal(LOG)
     for network in [*range(5000), 0]:
         journal.understand(str(network), "2 nodes")
     assert logged(caplog)[:20] == [f"network '{network}': 2 nodes" for network in range(20)]

@@ -8,14 +8,14 @@ import pytest
 from streamgl import Graph
 from streamgl.connectors.kafka import Assembler, BrokerError, SupersededError
 from streamgl.connectors.kafka.backlog import Backlog
-from streamgl.connectors.kafka.store import Store
-from streamgl.connectors.kafka.writer import WHOLE_EVERY, Writer, split
+from streamgl.connectors.service.checkpoints import CheckpointFolder
+from streamgl.connectors.service.numbering import WHOLE_EVERY, Numbering, split
 from streamgl.monitor.events import Event
 from streamgl.simulations import relative_error
 
 
 def owner(folder, state):
-    store = Store(folder)
+    store = CheckpointFolder(folder)
     store.claim()
     store.save(state)
     return store
@@ -28,25 +28,25 @@ def test_a_stale_owner_cannot_overwrite_newer_state(tmp_path, monkeypatch):
         stale.save({"offset": 2})
     monkeypatch.setattr(stale, "check_ownership", lambda: None)  # as if frozen just after looking
     stale.save({"offset": 2})
-    assert Store(tmp_path).load() == {"offset": 9}
+    assert CheckpointFolder(tmp_path).load() == {"offset": 9}
 
 
 @pytest.mark.parametrize("n_rivals", [1, 2])
 def test_a_slow_claimant_loses(tmp_path, n_rivals):
-    slow = Store(tmp_path)
+    slow = CheckpointFolder(tmp_path)
     for _ in range(n_rivals):
         owner(tmp_path, {"offset": 9})
     with pytest.raises(SupersededError):  # noqa: PT012
         slow.claim()
         slow.save({"offset": 0})
-    assert Store(tmp_path).load() == {"offset": 9}
+    assert CheckpointFolder(tmp_path).load() == {"offset": 9}
 
 
 def test_an_owner_that_died_early_loses_no_state_and_leaves_no_litter(tmp_path):
     owner(tmp_path, {"offset": 1})
-    Store(tmp_path).claim()
+    CheckpointFolder(tmp_path).claim()
     (tmp_path / ".2.checkpoint.abc.partial").touch()
-    assert Store(tmp_path).load() == {"offset": 1}
+    assert CheckpointFolder(tmp_path).load() == {"offset": 1}
     owner(tmp_path, {"offset": 2})
     assert sorted(path.name for path in tmp_path.iterdir()) == ["3.checkpoint", "3.claim"]
 
@@ -99,8 +99,8 @@ def assembled(values):
 
 def test_changes_are_smaller_and_their_bound_covers_what_was_left_out():
     graphs = list(drifting_graphs(60))
-    values = written(Writer("net", 1, min_change=0.1), graphs)
-    assert sum(map(len, values)) < 0.6 * sum(map(len, written(Writer("net", 1), graphs)))
+    values = written(Numbering("net", 1, min_change=0.1), graphs)
+    assert sum(map(len, values)) < 0.6 * sum(map(len, written(Numbering("net", 1), graphs)))
     for found, graph in zip(assembled(values), graphs, strict=True):
         assert found.nodes == graph.nodes
         assert (found.adjacency != 0).toarray().tolist() == (graph.adjacency != 0).toarray().tolist()
@@ -108,16 +108,16 @@ def test_changes_are_smaller_and_their_bound_covers_what_was_left_out():
 
 
 def test_a_late_reader_of_changes_starts_at_the_next_whole_graph():
-    values = written(Writer("net", 1, min_change=0), drifting_graphs(WHOLE_EVERY + 2))
+    values = written(Numbering("net", 1, min_change=0), drifting_graphs(WHOLE_EVERY + 2))
     assert [graph.n_samples for graph in assembled(values[5:])] == [WHOLE_EVERY + n for n in range(3)]
 
 
 @pytest.mark.parametrize("min_change", [None, 0])
 def test_repeats_half_written_graphs_and_stale_workers_are_dropped(min_change):
     graphs = list(drifting_graphs(8))
-    first = Writer("net", 1, min_change)
+    first = Numbering("net", 1, min_change)
     values = written(first, graphs[:2], 800)
-    second = Writer("net", 2, min_change, first.to_state())
+    second = Numbering.from_state(first.to_state(), "net", 2, min_change)
     values += written(first, graphs[2:5], 800)[:-1]
     replay = written(second, graphs[2:], 800)
     values += [replay[0], *written(first, graphs[5:], 800), None, b"[]", b"other", *replay[1:]]
@@ -128,8 +128,8 @@ def test_repeats_half_written_graphs_and_stale_workers_are_dropped(min_change):
 def test_events_keep_their_details_and_silence_is_never_taken_for_a_repeat():
     fault = Event("sensor_fault", ("a",), 7, 1.5, {"observed": 2.0, "disagree": ["b"]})
     silence = Event("stream_silent", (), 7, 9.0, {"seconds": 30})
-    first = Writer("net", 1)
-    second = Writer("net", 2, state=first.to_state())
+    first = Numbering("net", 1)
+    second = Numbering.from_state(first.to_state(), "net", 2, None)
     assert assembled(written(first, [fault, silence]) + written(second, [fault, silence])) == [
         fault,
         *[silence] * 2,
@@ -138,4 +138,4 @@ def test_events_keep_their_details_and_silence_is_never_taken_for_a_repeat():
 
 def test_a_topic_too_small_for_one_edge_is_an_error():
     with pytest.raises(BrokerError, match="too small"):
-        written(Writer("net", 1), drifting_graphs(1), capacity=50)
+        written(Numbering("net", 1), drifting_graphs(1), capacity=50)

@@ -4,4 +4,9 @@ from typing import Any
 
 
 def upgrade(state: dict[str, Any]) -> dict[str, Any]:
-    return state
+    """A network's key and numbering lay among its pipeline's fields."""
+    networks = [
+        {"key": saved.pop("key"), "numbering": saved.pop("writer"), "pipeline": saved}
+        for saved in map(dict, state["networks"])
+    ]
+    return state | {"networks": networks}

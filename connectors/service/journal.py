@@ -8,8 +8,6 @@ from collections.abc import Callable
 
 from streamgl.connectors.notes import ABSURD, BAD_FIELDS, LATE, counted, quote
 
-log = logging.getLogger("streamgl.kafka")
-
 _WARN_EVERY_SECONDS = 10
 _ALARM_EVERY_SECONDS = 60
 _MOST_DESCRIBED = 20  # networks
@@ -25,7 +23,8 @@ REJECT_KINDS = _MESSAGE_KINDS | {"field": BAD_FIELDS, "late": LATE, "absurd_time
 class Journal:
     """Lasts as long as the service, through reconnections and rebalances."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, log: logging.Logger, clock: Callable[[], float] = time.monotonic) -> None:
+        self.log = log
         self._clock = clock
         self._totals: Counter[str] = Counter()
         self._untold: Counter[str] = Counter()
@@ -39,11 +38,11 @@ class Journal:
         if network in self._described:
             return
         level = logging.INFO if len(self._described) < _MOST_DESCRIBED else logging.DEBUG
-        log.log(level, "network %s: %s", quote(network), meaning)
+        self.log.log(level, "network %s: %s", quote(network), meaning)
         if level == logging.INFO:
             self._described.add(network)
             if len(self._described) == _MOST_DESCRIBED:
-                log.info("further networks are not described; the metric streamgl_networks counts them")
+                self.log.info("further networks are not described; the metric streamgl_networks counts them")
 
     def skip(self, kind: str, count: int, example: str) -> None:
         """Count skipped input. What cannot be told now is told by `catch_up` or `sum_up`."""
@@ -62,13 +61,13 @@ class Journal:
     def sum_up(self) -> None:
         if self._totals:
             totals = "; ".join(f"{REJECT_KINDS[kind]}: {count:,}" for kind, count in self._totals.items())
-            log.warning("skipped in this run: %s", totals)
+            self.log.warning("skipped in this run: %s", totals)
         self._untold.clear()
 
     def raise_alarm(self, n_messages: int) -> None:
         """Say, and from time to time repeat, that no message so far was of use."""
         if self._is_due("alarm", _ALARM_EVERY_SECONDS):
-            log.error("%s", self.nothing_usable(n_messages))
+            self.log.error("%s", self.nothing_usable(n_messages))
 
     def nothing_usable(self, n_messages: int) -> str:
         example = "" if self._latest_reject is None else f" ({self._latest_reject})"
@@ -81,7 +80,7 @@ class Journal:
         if self._is_due(kind, _WARN_EVERY_SECONDS):
             count, total = self._untold.pop(kind), self._totals[kind]
             tally = "" if total == 1 else f" ({count - 1:,} more like it; {total:,} so far)"
-            log.warning("skipped %s%s", self._examples[kind], tally)
+            self.log.warning("skipped %s%s", self._examples[kind], tally)
 
     def _is_due(self, subject: str, seconds: float) -> bool:
         if is_due := (now := self._clock()) >= self._spoke_at.get(subject, -math.inf) + seconds:

@@ -8,8 +8,6 @@ from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline
 from streamgl.errors import CheckpointError
 
-log = logging.getLogger("streamgl.kafka")
-
 # The log itself advises these, and a further one changes the meaning of nothing that was learned.
 _MAY_BE_ADDED = ("--ignore ", "--missing ")
 
@@ -23,13 +21,13 @@ def layout_flags(layout: Layout) -> list[str]:
     return [f"--{flag} {shlex.quote(text)}" for flag, text in sorted(flags)]
 
 
-def can_resume(state: State, layout: Layout, place: str) -> bool:
+def can_resume(state: State, layout: Layout, place: str, log: logging.Logger) -> bool:
     """Whether to go on from `state`, or else read the topic again. Refuses if that would undo learning."""
     saved, asked = state["layout"], layout_flags(layout)
     if saved == asked:
         return True
     before, now = (" ".join(flags) or "no layout flags" for flags in (saved, asked))
-    if not any(Pipeline.from_state(network).model.n_samples for network in state["networks"]):
+    if not any(Pipeline.from_state(network["pipeline"]).model.n_samples for network in state["networks"]):
         log.warning("%s learned nothing with %s: reading again from the start, with %s", place, before, now)
         return False
     added = [flag for flag in asked if flag not in saved]

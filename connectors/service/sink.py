@@ -1,11 +1,14 @@
 """Where a worker's results and rejects go."""
 
-from streamgl.connectors.kafka.backlog import Record
-from streamgl.connectors.kafka.config import MAX_NAME_LENGTH
-from streamgl.connectors.kafka.journal import Journal
-from streamgl.connectors.kafka.metrics import Metrics
-from streamgl.connectors.kafka.outbox import Outbox
-from streamgl.connectors.kafka.writer import Message, split
+from typing import Any, TypeAlias
+
+from streamgl.connectors.service.config import MAX_NAME_LENGTH
+from streamgl.connectors.service.journal import Journal
+from streamgl.connectors.service.metrics import Metrics
+from streamgl.connectors.service.numbering import Message, split
+
+Record: TypeAlias = Any  # has a key, a value, a timestamp, and a topic, partition and offset
+Outbox: TypeAlias = Any  # writes to one topic
 
 
 class Sink:

@@ -9,19 +9,16 @@ from kafka.errors import UnknownTopicOrPartitionError, for_code
 
 from streamgl.checkpoint import State
 from streamgl.connectors.kafka.config import ServiceConfig
-from streamgl.connectors.kafka.flags import can_resume, layout_flags
-from streamgl.errors import CheckpointError, StreamglError
+from streamgl.connectors.service.errors import DataLossError
+from streamgl.connectors.service.flags import can_resume, layout_flags
+from streamgl.errors import CheckpointError
 
 log = logging.getLogger("streamgl.kafka")
 
 _TIMEOUT_MS = 10_000
 
 
-class DataLossError(StreamglError):
-    """State or input is gone, so the service cannot carry on from where it was."""
-
-
-class Source:
+class InputTopic:
     """Questions about the input topic. They go through `admin`, whose connection is never busy fetching."""
 
     def __init__(self, config: ServiceConfig, admin: Any, consumer: Any) -> None:
@@ -63,7 +60,7 @@ class Source:
         """Where to read from and the state to go on with, given the checkpoint found in `place`."""
         if state is not None:
             self._check_is_ours(state, place)
-            if not can_resume(state, self._config.layout, place):
+            if not can_resume(state, self._config.layout, place, log):
                 return self._offsets(partitions, OffsetSpec.EARLIEST), None
         return self._starting_offsets(partitions, state, place), state
 

@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from streamgl.connectors.kafka.journal import REJECT_KINDS
+from streamgl.connectors.service.journal import REJECT_KINDS
 
 _SECONDS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 

@@ -9,12 +9,11 @@ import numpy as np
 from streamgl.arrays import Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import Block
-from streamgl.connectors.kafka.backlog import Record
-from streamgl.connectors.kafka.config import MAX_NAME_LENGTH, ServiceConfig
-from streamgl.connectors.kafka.sink import Sink, place_of
-from streamgl.connectors.kafka.writer import Writer
 from streamgl.connectors.messages import Decoder, Reject
 from streamgl.connectors.pipeline import Pipeline, Result
+from streamgl.connectors.service.config import MAX_NAME_LENGTH, CommonConfig
+from streamgl.connectors.service.numbering import Numbering, name_of
+from streamgl.connectors.service.sink import Record, Sink, place_of
 from streamgl.errors import TooLargeError
 from streamgl.graph import Graph
 from streamgl.monitor.events import SilenceWatch
@@ -22,24 +21,29 @@ from streamgl.monitor.events import SilenceWatch
 _RECOUNT_EVERY = 1000  # samples between looks at which nodes the learner has retired
 
 
-class Network:
+class ServedNetwork:
     """A pipeline, guarded so that no message can stop it, and the numbering of what it gives."""
 
-    def __init__(self, key: bytes, config: ServiceConfig, sink: Sink, epoch: int, state: State | None = None):
+    def __init__(
+        self, key: bytes, pipeline: Pipeline, numbering: Numbering, config: CommonConfig, sink: Sink
+    ) -> None:
         self.key = key
-        self.pipeline = Pipeline.start(config.recipe, state, config.layout)
+        self.pipeline = pipeline
         self.error_bound = 0.0  # of the latest graph
+        self._numbering = numbering
         self._config = config
         self._sink = sink
         self._decoder = Decoder(config.layout, config.max_message_bytes, guess=True)
-        self._name = key.decode(errors="backslashreplace")
-        min_change = config.min_change if config.changes_only else None
-        self._writer = Writer(self._name, epoch, min_change, state and state["writer"])
         self._silence = None if config.recipe.monitor is None else SilenceWatch(config.silence)
         self._busy_seconds = 0.0  # since the latest graph
         self._is_described = False
         self._recount_nodes()
         self._may_borrow_time = self.pipeline.needs_time and config.layout.time is None
+
+    @classmethod
+    def start(cls, key: bytes, config: CommonConfig, sink: Sink, epoch: int) -> "ServedNetwork":
+        numbering = Numbering(name_of(key), epoch, config.least_change)
+        return cls(key, Pipeline.start(config.recipe, None, config.layout), numbering, config, sink)
 
     def feed(self, records: list[Record]) -> bool:
         """Learn from the records or reject them, and tell whether any was of use.
@@ -84,10 +88,22 @@ class Network:
 
     def check_silence(self) -> None:
         if self._silence is not None and (event := self._silence.check(self.pipeline.model.n_samples)):
-            self._sink.publish(self.key, self._writer.message(event))
+            self._sink.publish(self.key, self._numbering.message(event))
 
     def to_state(self) -> State:
-        return self.pipeline.to_state() | {"key": self.key, "writer": self._writer.to_state()}
+        return {
+            "key": self.key,
+            "pipeline": self.pipeline.to_state(),
+            "numbering": self._numbering.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, config: CommonConfig, sink: Sink, epoch: int) -> "ServedNetwork":
+        numbering = Numbering.from_state(
+            state["numbering"], name_of(state["key"]), epoch, config.least_change
+        )
+        pipeline = Pipeline.start(config.recipe, state["pipeline"], config.layout)
+        return cls(state["key"], pipeline, numbering, config, sink)
 
     def _decode(
         self, records: list[Record], borrow_time: bool
@@ -99,7 +115,7 @@ class Network:
 
     def _describe(self, record: Record) -> None:
         fallback = "time from the records' timestamps" if self._may_borrow_time else "no time field"
-        self._sink.journal.understand(self._name, self._decoder.describe(record.value, fallback))
+        self._sink.journal.understand(name_of(self.key), self._decoder.describe(record.value, fallback))
         self._is_described = True
 
     def _reject_kind(self, record: Record) -> str:
@@ -141,7 +157,7 @@ class Network:
             if isinstance(result, Graph):
                 metrics.solve_seconds.observe(self._busy_seconds)
                 self._busy_seconds, self.error_bound = 0.0, result.error_bound
-            self._sink.publish(self.key, self._writer.message(result))
+            self._sink.publish(self.key, self._numbering.message(result))
             started = time.perf_counter()
         self._busy_seconds += time.perf_counter() - started
         metrics.samples.inc(self.pipeline.model.n_samples - n_samples)

@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 from streamgl.checkpoint import State
-from streamgl.connectors.kafka.cluster import BrokerError
 from streamgl.connectors.messages import to_json, to_message
 from streamgl.connectors.pipeline import Result
+from streamgl.connectors.service.errors import BrokerError
 from streamgl.graph import Graph
 
 Message: TypeAlias = dict[str, Any]
@@ -16,17 +16,16 @@ Message: TypeAlias = dict[str, Any]
 WHOLE_EVERY = 100  # among changes, so that a reader that joins late can start
 
 
-class Writer:
+class Numbering:
     """Makes one network's messages for one run.
 
     Graphs are numbered apart from each type of event, so that an event can never shift a graph's number
     between a run and its replay. `origin` tells this history from one that began again after losing state.
     """
 
-    def __init__(self, network: str, epoch: int, min_change: float | None = None, state: State | None = None):
-        self._origin: str = state["origin"] if state else secrets.token_hex(6)
-        self._counts: dict[str, int] = dict(state["counts"]) if state else {}
-        self._stamp = {"network": network, "origin": self._origin, "epoch": epoch}
+    def __init__(self, network: str, epoch: int, min_change: float | None = None) -> None:
+        self._counts: dict[str, int] = {}
+        self._stamp = {"network": network, "origin": secrets.token_hex(6), "epoch": epoch}
         self._min_change = min_change
         self._sent_edges: dict[tuple[Hashable, Hashable], float] | None = None
         self._sent_nodes: tuple[Hashable, ...] = ()
@@ -41,7 +40,13 @@ class Writer:
         return {"type": message["type"], **self._stamp, "sequence": sequence} | message
 
     def to_state(self) -> State:
-        return {"origin": self._origin, "counts": self._counts}
+        return {"origin": self._stamp["origin"], "counts": self._counts}
+
+    @classmethod
+    def from_state(cls, state: State, network: str, epoch: int, min_change: float | None) -> "Numbering":
+        numbering = cls(network, epoch, min_change)
+        numbering._stamp["origin"], numbering._counts = state["origin"], dict(state["counts"])
+        return numbering
 
     def _keep_changes(self, message: Message, min_change: float) -> None:
         edges = {(source, target): weight for source, target, weight in message["edges"]}
@@ -64,6 +69,11 @@ class Writer:
         message["removed"] = [pair for pair in before if pair not in edges]
         if message["nodes"] == nodes_before:
             del message["nodes"]
+
+
+def name_of(key: bytes) -> str:
+    """A network's name."""
+    return key.decode(errors="backslashreplace")
 
 
 def split(message: Message, capacity: int) -> list[bytes]:

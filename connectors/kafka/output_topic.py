@@ -8,14 +8,15 @@ from typing import Any
 from kafka.admin import ConfigResource
 from kafka.errors import KafkaError, KafkaTimeoutError
 
-from streamgl.connectors.kafka.cluster import BrokerError, Cluster
+from streamgl.connectors.kafka.cluster import Cluster
+from streamgl.connectors.service.errors import BrokerError
 
 _REQUEST_BYTES = 1_000_000  # within the default limits of the client and the broker
 _FRAMING_BYTES = 200  # Kafka's own headers around a batch and a record
 _MAX_IN_FLIGHT = 10_000
 
 
-class Outbox:
+class OutputTopic:
     """Sends to one topic, in order, and keeps track of what Kafka has yet to acknowledge."""
 
     def __init__(self, cluster: Cluster, topic: str, **settings: Any) -> None:
@@ -60,7 +61,7 @@ def produce(messages: Iterable[bytes], topic: str, cluster: Cluster, key: str | 
     """
     count = 0
     key_bytes = (topic if key is None else key).encode()
-    with closing(Outbox(cluster, topic)) as outbox:
+    with closing(OutputTopic(cluster, topic)) as outbox:
         try:
             for message in messages:
                 outbox.send(key_bytes, message)
