@@ -17,7 +17,7 @@ from streamgl.graph import Graph
 from streamgl.inputs.parameters import Fixed, positive, whole
 from streamgl.inputs.tables import Nodes, as_row, as_table
 from streamgl.inputs.times import to_seconds
-from streamgl.preprocess.running import WILD
+from streamgl.preprocess.running import WILD, Standardizer
 from streamgl.stream.engine import Engine
 from streamgl.stream.intake import Intake
 from streamgl.stream.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
@@ -83,7 +83,8 @@ class GraphLearner(base.Transformer):
         self.beta = beta
         self.tol = tol
         sparsity = checked_sparsity(degree, alpha, beta, tol)
-        self._intake = Intake(Engine(checked_settings(sparsity, half_life, window, standardize)))
+        self._settings = checked_settings(sparsity, half_life, window, standardize)
+        self._intake = Intake(Engine(self._settings, Standardizer(self._settings.standardize)))
         self._needs_time = isinstance(half_life, timedelta)
 
     def learn_one(self, x: Mapping[Any, Any], t: Any = None) -> None:
@@ -124,13 +125,13 @@ class GraphLearner(base.Transformer):
         engine = self._intake.settled()
         center, scale = (self.center, self.scale) if self.standardize else (0.0, 1.0)
         with np.errstate(all="ignore"):
-            scores = (engine.roster.arrange(columns, readings[None])[0] - center) / scale
+            scores = (engine.index.arrange(columns, readings[None])[0] - center) / scale
             usable = np.abs(scores) < (WILD if self.standardize else math.inf)
             ends, others = np.concatenate([sources, targets]), np.concatenate([targets, sources])
             shares = np.concatenate([weights, weights]) * usable[others]
             mean = np.bincount(ends, shares * np.where(usable, scores, 0)[others], len(scores))
             implied = center + scale * mean / np.bincount(ends, shares, len(scores))
-        implied = np.append(implied, np.nan)[engine.roster.places(columns)]
+        implied = np.append(implied, np.nan)[engine.index.places(columns)]
         return dict(zip(columns, np.where(np.isnan(implied), readings, implied).tolist(), strict=True))
 
     def forget(self, keep: float) -> None:
@@ -151,7 +152,7 @@ class GraphLearner(base.Transformer):
     @property
     def nodes(self) -> Nodes:
         """The nodes, in order of arrival. The same tuple until one joins or is retired."""
-        return self._intake.settled().roster.nodes
+        return self._intake.settled().index.nodes
 
     @property
     def n_samples(self) -> int:
@@ -190,7 +191,8 @@ class GraphLearner(base.Transformer):
     def to_state(self) -> State:
         """Everything learned, as plain values and arrays that later learning does not change."""
         facts = {"kind": "learner", "version": checkpoint.VERSION, "parameters": self._get_params()}
-        return facts | self._intake.settled().to_state()
+        engine = self._intake.settled()
+        return facts | engine.to_state() | {"standardizer": engine.standardizer.to_state()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -204,7 +206,8 @@ class GraphLearner(base.Transformer):
     def __setstate__(self, state: State) -> None:
         state = checkpoint.upgraded(state, state.get("version", 1))  # a pickle, or a state that a user kept
         GraphLearner.__init__(self, **state["parameters"])
-        self._intake.settled().restore(state)
+        standardizer = Standardizer.from_state(state["standardizer"], self._settings.standardize)
+        self._intake = Intake(Engine.from_state(state, self._settings, standardizer))
 
     def _checked(self, table: Any, t: Any, nodes: Iterable[Hashable] | None) -> tuple[Nodes, Floats, Floats]:
         columns, values, times = as_table(table, t, nodes)

@@ -114,7 +114,7 @@ class DecayStore(Store):
         self._snapshot_at = len(self._pending)
         return take_up
 
-    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
+    def lookahead(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
         # The most that the samples can weigh, in today's units, if they keep arriving at the rate so far.
         allowance = self.memory * math.expm1(-horizon * math.log1p(-1 / self.memory)) * (1 + 1e-9)
         base = self.now(judging, np.where(asleep, 0.0, allowance))
@@ -125,10 +125,13 @@ class DecayStore(Store):
         triangles = self._triangles[:, : _size(self._n_nodes)].copy()
         return {"n_nodes": self._n_nodes, "memory": self.memory, "triangles": triangles}
 
-    def restore(self, state: State) -> None:
-        self.add_nodes(state["n_nodes"])
-        self._triangles[:] = state["triangles"]
-        self._memory = self._folded = state["memory"]
+    @classmethod
+    def from_state(cls, state: State) -> "DecayStore":
+        store = cls()
+        store.add_nodes(state["n_nodes"])
+        store._triangles[:] = state["triangles"]
+        store._memory = store._folded = state["memory"]
+        return store
 
     def _sums(self, judging: Judging, allowance: Floats | None = None) -> PairSums:
         starts, sums, overlaps = self._starts[: len(judging.excluded)], self._triangles[0], self._triangles[1]

@@ -72,12 +72,12 @@ class Store(ABC):
         """What `now` would give, to be taken up later or never. Only samples and nodes may come between."""
 
     @abstractmethod
-    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
+    def lookahead(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
         """The distances from now on, which stay valid through the next `horizon` samples appended."""
 
     @abstractmethod
     def to_state(self) -> State: ...
 
+    @classmethod
     @abstractmethod
-    def restore(self, state: State) -> None:
-        """Fill a new store from `to_state`."""
+    def from_state(cls, state: State) -> "Store": ...

@@ -63,7 +63,7 @@ class WindowStore(Store):
     def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
         return functools.partial(SampledSums, self._log.rows, judging)
 
-    def outlook(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
+    def lookahead(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
         rows = self._log.rows
         n_leaving = max(len(rows) + horizon - self._length, 0)
         leaving, staying = rows[:n_leaving], rows[n_leaving:]
@@ -72,7 +72,10 @@ class WindowStore(Store):
         return Lookahead(SampledSums(staying, judging, allowance), horizon, float(horizon), asleep, leaving)
 
     def to_state(self) -> State:
-        return {"samples": self._log.rows.copy()}
+        return {"length": self._length, "samples": self._log.rows.copy()}
 
-    def restore(self, state: State) -> None:
-        self._log = SampleLog(state["samples"].copy())
+    @classmethod
+    def from_state(cls, state: State) -> "WindowStore":
+        store = cls(state["length"])
+        store._log = SampleLog(state["samples"].copy())
+        return store

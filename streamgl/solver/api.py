@@ -76,9 +76,9 @@ def solve(
 
     if method == "fast":
         source = StoredSums.from_pdist(distances, size)
-        shortlist = Candidates(source, np.zeros(size) if start is None else start, problem, _FIRST_QUOTA)
-        optimum = shortlist.solve(problem, limit, callback and observer(AllPairs(distances, size, problem)))
-        return solution(optimum, shortlist.dual)
+        candidates = Candidates(source, np.zeros(size) if start is None else start, problem, _FIRST_QUOTA)
+        optimum = candidates.solve(problem, limit, callback and observer(AllPairs(distances, size, problem)))
+        return solution(optimum, candidates.dual)
 
     all_pairs = AllPairs(distances, size, problem)
     reached = np.full(size, problem.unit) if start is None else start

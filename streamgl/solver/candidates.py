@@ -34,7 +34,7 @@ class Candidates:
 
     A search admits up to `quota` pairs a node at first. It leaves the duals room to grow by the share
     `drift`, for distances that will move. The attribute `dual` is the latest, which may be changed in place
-    to give the next solve its start. After an exception, only that and `listing` are of use.
+    to give the next solve its start. After an exception, only that and `pair_list` are of use.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Candidates:
         room: float = math.inf,
     ) -> None:
         self._source, self._quota, self._drift, self._room = source, quota, drift, room
-        self.listing = PairList(source)
+        self.pair_list = PairList(source)
         self._caps = np.where(source.excluded, np.inf, -np.inf)
         self._passed = np.where(source.excluded, np.nan, dual)
         self.n_searches = self.n_searched = 0
@@ -59,7 +59,7 @@ class Candidates:
         stages = (problem,) if problem.tol > _ROUGH / 100 else (problem._replace(tol=_ROUGH), problem)
         for stage in stages:
             while True:
-                optimum = self._working.solve(stage, limit - done, observe)
+                optimum = self._active.solve(stage, limit - done, observe)
                 if not optimum.converged and done + optimum.iterations < limit:
                     optimum = self._rescue(optimum, limit - done, observe)
                 done += optimum.iterations
@@ -71,31 +71,31 @@ class Candidates:
 
     def _search(self, dual: Floats, problem: Problem) -> None:
         """List the pairs of the nodes that have passed their caps, and raise those caps."""
-        caps, listing = self._caps, self.listing
+        caps, pair_list = self._caps, self.pair_list
         base, bar, quota = aligned_empty(len(caps)), aligned_empty(len(caps)), np.empty(len(caps), np.int64)
         unit = 0.0 if self._drift else problem.unit
         n_nodes, total = _prepare(
-            self._passed, caps, listing.counts, self._quota, self._drift, unit, base, bar, quota
+            self._passed, caps, pair_list.counts, self._quota, self._drift, unit, base, bar, quota
         )
-        if self.n_searches and max(len(listing.keys), total / 4) > self._room:
+        if self.n_searches and max(len(pair_list.keys), total / 4) > self._room:
             raise ListTooLongError
         self.n_searches, self.n_searched = self.n_searches + 1, self.n_searched + n_nodes
         found = self._source.search(base, bar, quota)
         _raise_caps(base, bar, quota, caps)
         if self.n_searches > 1:
-            del self._working  # so that the old list and its copies are not all held beside the new
-        listing.add(found)
-        self._working: ActiveSet = ActiveSet(listing.pairs, dual)
-        self.dual: Floats = self._working.dual
+            del self._active  # so that the old list and its copies are not all held beside the new
+        pair_list.add(found)
+        self._active: ActiveSet = ActiveSet(pair_list.pairs, dual)
+        self.dual: Floats = self._active.dual
 
     def _rescue(self, stalled: Optimum, limit: int, observe: Observer | None) -> Optimum:
         """Hand each lane in which FDPG stalled to the safeguard, and keep the better answer."""
         problem, bounds, done = stalled.problem, list(stalled.bounds), stalled.iterations
-        sources, targets, distances = self.listing.pairs
+        sources, targets, distances = self.pair_list.pairs
         distances, duals = distances.reshape(-1, len(bounds)), self.dual.reshape(-1, len(bounds))
         weights = np.zeros_like(distances)
         members = stalled.weights.sources.astype(np.int64) << 32 | stalled.weights.targets
-        weights[self.listing.keys.searchsorted(members)] = stalled.weights.values.reshape(
+        weights[self.pair_list.keys.searchsorted(members)] = stalled.weights.values.reshape(
             len(members), len(bounds)
         )
         for lane in np.flatnonzero(np.array(bounds) > problem.tol):

@@ -44,16 +44,16 @@ def quota_for(degree: float) -> int:
 
 def correct(source: Source, degree: float, start: Problem, dual: Floats) -> tuple[Calibration, float]:
     """Come near the degree from `start`, or afresh if `dual` is all 0. Also gives the miss at the start."""
-    shortlist = Candidates(source, dual, start, quota_for(degree))
+    candidates = Candidates(source, dual, start, quota_for(degree))
     if not dual.any():
-        found = _approach(shortlist, degree, _guess(shortlist, degree, start.tol))
+        found = _approach(candidates, degree, _guess(candidates, degree, start.tol))
         return found, found.miss
-    first = latest = _attempt(shortlist, degree, start)
+    first = latest = _attempt(candidates, degree, start)
     if abs(first.miss) <= _DEAD_BAND:
         return first, first.miss
     if abs(first.miss) > _LOST or (first.is_complete and first.miss > 0):
-        latest = _guess(shortlist, degree, start.tol)
-    return min(first, _approach(shortlist, degree, latest), key=_size_of_miss), first.miss
+        latest = _guess(candidates, degree, start.tol)
+    return min(first, _approach(candidates, degree, latest), key=_size_of_miss), first.miss
 
 
 def pin(source: Source, degree: float, start: Problem, dual: Floats) -> Calibration:
@@ -65,20 +65,20 @@ def pin(source: Source, degree: float, start: Problem, dual: Floats) -> Calibrat
         found = _find_root(Candidates(source, dual, start, quota_for(degree)), degree, start)
         if found is not None:
             return found
-    shortlist = Candidates(source, np.zeros_like(dual), start, quota_for(degree))
-    near = _approach(shortlist, degree, _guess(shortlist, degree, start.tol))
-    return _find_root(shortlist, degree, near.optimum.problem) or near
+    candidates = Candidates(source, np.zeros_like(dual), start, quota_for(degree))
+    near = _approach(candidates, degree, _guess(candidates, degree, start.tol))
+    return _find_root(candidates, degree, near.optimum.problem) or near
 
 
 def _size_of_miss(calibration: Calibration) -> float:
     return abs(calibration.miss)
 
 
-def _attempt(shortlist: Candidates, degree: float, problem: Problem, smooth: bool = False) -> Calibration:
-    optimum = shortlist.solve(problem)
+def _attempt(candidates: Candidates, degree: float, problem: Problem, smooth: bool = False) -> Calibration:
+    optimum = candidates.solve(problem)
     weights = optimum.weights
     optimum = optimum._replace(weights=Pairs._make(array.copy() for array in weights))
-    n_nodes, n_edges = int(np.count_nonzero(shortlist.dual)), int(np.count_nonzero(weights.values))
+    n_nodes, n_edges = int(np.count_nonzero(candidates.dual)), int(np.count_nonzero(weights.values))
     wanted = n_nodes * min(degree, n_nodes - 1) / 2
     if smooth and n_edges:
         rank = max(len(weights.values) - math.ceil(0.9 * wanted), 0)
@@ -87,14 +87,16 @@ def _attempt(shortlist: Candidates, degree: float, problem: Problem, smooth: boo
     else:
         reached = wanted if abs(n_edges - wanted) <= 0.5 else n_edges
     miss = math.log(max(reached, 1) / max(wanted, 1))
-    return Calibration(optimum, np.maximum(shortlist.dual, 0.0), miss, 2 * n_edges == n_nodes * (n_nodes - 1))
+    return Calibration(
+        optimum, np.maximum(candidates.dual, 0.0), miss, 2 * n_edges == n_nodes * (n_nodes - 1)
+    )
 
 
 def _at(level: float, tol: float) -> Problem:
     return Problem(math.exp(level), math.exp(level), tol)
 
 
-def _approach(shortlist: Candidates, degree: float, latest: Calibration) -> Calibration:
+def _approach(candidates: Candidates, degree: float, latest: Calibration) -> Calibration:
     """The secant method on miss against log alpha, kept inside the bracket found so far."""
     best, low, high = latest, -math.inf, math.inf
     slope, flat_steps = 1.0, 0
@@ -107,17 +109,17 @@ def _approach(shortlist: Candidates, degree: float, latest: Calibration) -> Cali
             level = (low + high) / 2
         if latest.miss > 0 and level < math.log(_middle(latest.dual) / _WORST_CONDITION):
             break
-        previous, latest = latest, _attempt(shortlist, degree, _at(level, latest.optimum.problem.tol))
+        previous, latest = latest, _attempt(candidates, degree, _at(level, latest.optimum.problem.tol))
         flat_steps = flat_steps + 1 if latest.miss == previous.miss and not latest.is_complete else 0
         slope = min(max((latest.miss - previous.miss) / (latest.level - previous.level), slope / 3), 4.0)
         best = min(best, latest, key=_size_of_miss)
     return best
 
 
-def _find_root(shortlist: Candidates, degree: float, start: Problem) -> Calibration | None:
+def _find_root(candidates: Candidates, degree: float, start: Problem) -> Calibration | None:
     """The secant method on a count of edges that is continuous in alpha, to a small fraction of `tol`."""
     precision = min(start.tol, _AIM) / 8
-    latest = _attempt(shortlist, degree, start._replace(tol=precision), smooth=True)
+    latest = _attempt(candidates, degree, start._replace(tol=precision), smooth=True)
     slope, least_step = 1.0, 16 * precision  # a shorter one says little about the slope
     step = math.copysign(max(abs(latest.miss), least_step), latest.miss)
     for _ in range(_MOST_STEPS):
@@ -125,7 +127,7 @@ def _find_root(shortlist: Candidates, degree: float, start: Problem) -> Calibrat
             return None
         previous, latest = (
             latest,
-            _attempt(shortlist, degree, _at(latest.level - step, precision), smooth=True),
+            _attempt(candidates, degree, _at(latest.level - step, precision), smooth=True),
         )
         slope = (previous.miss - latest.miss) / step if abs(step) >= least_step else slope
         if slope < _FLATTEST:
@@ -137,9 +139,9 @@ def _find_root(shortlist: Candidates, degree: float, start: Problem) -> Calibrat
     return None
 
 
-def _guess(shortlist: Candidates, degree: float, tol: float) -> Calibration:
+def _guess(candidates: Candidates, degree: float, tol: float) -> Calibration:
     """A first try, after Kalofolias and Perraudin (2019), taking each node's distances to rise evenly."""
-    (sources, targets, distances), counts = shortlist.listing.pairs, shortlist.listing.counts
+    (sources, targets, distances), counts = candidates.pair_list.pairs, candidates.pair_list.counts
     # One sort orders each node's distances: the node goes in the high bits, and the distance gives way.
     shift = len(counts).bit_length()
     ends = np.concatenate([sources, targets]).astype(np.int64)
@@ -153,7 +155,7 @@ def _guess(shortlist: Candidates, degree: float, tol: float) -> Calibration:
     beyond = np.where(beyond > _DUPLICATE * farthest, beyond, farthest)
     rise = np.maximum(beyond - nearest, 1e-3 * beyond)
     scale = _middle(np.sqrt(beyond) * np.sqrt(rise * np.maximum(rank, 1) / 2))
-    return _attempt(shortlist, degree, Problem(scale, scale, tol))
+    return _attempt(candidates, degree, Problem(scale, scale, tol))
 
 
 def _middle(values: Floats) -> float:

@@ -16,9 +16,9 @@ from streamgl.solver.candidates import Candidates
 from streamgl.solver.problem import Problem
 
 _HORIZONS = (2, 4, 8, 16, 24, 32, 48, 64, 96, 128)
-_PAIRS_A_NODE = 16  # or `_PAIRS_ANYHOW` in all: the room for a shortlist, at about 150 bytes a pair
+_PAIRS_A_NODE = 16  # or `_PAIRS_ANYHOW` in all: the room for a candidates, at about 150 bytes a pair
 _PAIRS_ANYHOW = 2_000_000
-_READINGS_AHEAD = 6_400_000  # an outlook holds this many twice over, at most
+_READINGS_AHEAD = 6_400_000  # a lookahead holds this many twice over, at most
 _LEAST_QUOTA = 32
 # In nanoseconds, as `Costs` are.
 _ANY_SEARCH = 100_000
@@ -57,9 +57,9 @@ class HorizonChooser:
         quota = max(_LEAST_QUOTA, int(min(6 * self._pairs_a_node, 2 * room / max(n_nodes, 1))))
         return Plan(horizon, min(self._drift * math.sqrt(2 * horizon) / memory, 0.5), quota, room)
 
-    def review(self, horizon: int, shortlist: Candidates, costs: Costs) -> None:
-        """Learn from a finished shortlist, taking a list to grow exponentially with the horizon."""
-        n_nodes, n_pairs = max(len(shortlist.dual), 1), max(len(shortlist.listing.keys), 1)
+    def review(self, horizon: int, candidates: Candidates, costs: Costs) -> None:
+        """Learn from a finished candidates, taking a list to grow exponentially with the horizon."""
+        n_nodes, n_pairs = max(len(candidates.dual), 1), max(len(candidates.pair_list.keys), 1)
         growth = math.log(max(n_pairs / max(self.n_edges, n_nodes), 1))
 
         def length(planned: int) -> float:
@@ -77,10 +77,10 @@ class HorizonChooser:
             )
 
         # More drift trades repairs, which are searches for nodes that passed their caps, for a longer list.
-        repairs = 2 * costs.search * max(shortlist.n_searched / n_nodes - 1, 0)
-        repairs += (shortlist.n_searches - 1) * (_ANY_SEARCH + _MOVING_A_PAIR * n_pairs)
-        listing = n_pairs * cost_of_a_pair(horizon) + costs.search * (n_pairs > _room(n_nodes) / 4)
-        balance = 4 * repairs / (listing * growth + _ANY_SEARCH / 4)
+        repairs = 2 * costs.search * max(candidates.n_searched / n_nodes - 1, 0)
+        repairs += (candidates.n_searches - 1) * (_ANY_SEARCH + _MOVING_A_PAIR * n_pairs)
+        pair_list = n_pairs * cost_of_a_pair(horizon) + costs.search * (n_pairs > _room(n_nodes) / 4)
+        balance = 4 * repairs / (pair_list * growth + _ANY_SEARCH / 4)
         self._drift = min(max(self._drift * min(max(balance, 0.7) ** 0.2, 1.5), 0.25), 16.0)
         self._horizon = min(
             (planned for planned in _HORIZONS if planned <= 4 * horizon), key=cost_of_a_sample

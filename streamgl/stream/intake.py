@@ -16,41 +16,41 @@ from streamgl.stream.engine import Block, Engine
 class Intake:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        # Samples count as learned while they wait: in the inbox, or as the shown rows of a tracked block.
-        self._inbox = SampleBuffer(())
+        # Samples count as learned while they wait: in the buffer, or as the shown rows of a tracked block.
+        self._buffer = SampleBuffer(())
         self._tracked: Iterator[list[Graph]] | None = None
         self._n_shown = 0
         self._graph: Graph | None = None
 
     @property
     def n_samples(self) -> int:
-        return self._engine.n_samples + self._inbox.count + self._n_shown
+        return self._engine.n_samples + self._buffer.count + self._n_shown
 
     def learn_one(self, x: Mapping[Any, Any], time: float) -> None:
         if self._tracked is not None:
             self.settled()
-        inbox = self._inbox
-        if inbox.put(x, time):
+        buffer = self._buffer
+        if buffer.put(x, time):
             self._graph = None
-            if (self._engine.n_samples + inbox.count) % inbox.capacity == 0:
+            if (self._engine.n_samples + buffer.count) % buffer.capacity == 0:
                 self.settled()
         else:
             columns, readings = as_row(x)
             self.settled().admit(columns, readings[None])
             self._learn(columns, readings[None], np.array([time]))
-            self._inbox = SampleBuffer(tuple(dict.fromkeys(self._engine.roster.nodes + columns)))
+            self._buffer = SampleBuffer(tuple(dict.fromkeys(self._engine.index.nodes + columns)))
 
     def learn_many(self, columns: Nodes, values: Floats, times: Floats) -> None:
-        if self._tracked is not None or columns != self._inbox.columns:
+        if self._tracked is not None or columns != self._buffer.columns:
             self.settled()
         self._engine.admit(columns, values)
         n_due = max(len(values) - (self.n_samples + len(values)) % capacity_for(columns), 0)
         if n_due:
             self._learn(columns, values[:n_due], times[:n_due])
         if n_due < len(values):
-            if columns != self._inbox.columns:
-                self._inbox = SampleBuffer(columns)
-            self._inbox.put_rows(values[n_due:], times[n_due:])
+            if columns != self._buffer.columns:
+                self._buffer = SampleBuffer(columns)
+            self._buffer.put_rows(values[n_due:], times[n_due:])
             self._graph = None
 
     def track(self, columns: Nodes, values: Floats, times: Floats, every: int) -> Iterator[Graph]:
@@ -85,11 +85,11 @@ class Intake:
         if self._tracked is not None:
             n_shown, self._tracked, self._n_shown = self._n_shown, None, 0
             self._engine.learn_previewed(n_shown)
-        if self._inbox.count:
-            nodes = self._engine.roster.nodes
-            self._learn(self._inbox.columns, *self._inbox.empty(), n_after)
-            if self._engine.roster.nodes is not nodes:
-                self._inbox = SampleBuffer(self._engine.roster.nodes)
+        if self._buffer.count:
+            nodes = self._engine.index.nodes
+            self._learn(self._buffer.columns, *self._buffer.empty(), n_after)
+            if self._engine.index.nodes is not nodes:
+                self._buffer = SampleBuffer(self._engine.index.nodes)
         return self._engine
 
     def _track_each(self, columns: Nodes, values: Floats, times: Floats) -> Iterator[Graph]:

@@ -14,6 +14,7 @@ from streamgl.arrays import Floats
 from streamgl.checkpoint import State
 from streamgl.distances.source import Judging, PairSums
 from streamgl.distances.store import Store
+from streamgl.solver.problem import Problem
 from streamgl.stream.degree import Calibration, correct, pin
 from streamgl.stream.settings import Sparsity
 
@@ -26,6 +27,7 @@ _EARLY = 128  # samples
 _SPARING_FROM = 10_000  # nodes
 AFRESH_EVERY = 1024  # samples; a smaller network's calibration then owes nothing to earlier ones
 _WANDER = 0.02  # how far the degree may be expected to move between reviews
+_COUNTS = ("due_at", "full_at", "_interval", "_gap", "_miss", "_wander", "_n_joined")
 
 
 def least_overlap(memory: float) -> float:
@@ -92,29 +94,22 @@ class Schedule:
         return calibration
 
     def to_state(self) -> State:
-        alpha, beta, _ = self.problem
-        return {
-            "alpha": alpha,
-            "beta": beta,
-            "dual": self.dual.copy(),
+        arrays = {"dual": self.dual.copy(), "excluded": self.judging.excluded.copy()}
+        facts = {
+            "alpha": self.problem.alpha,
+            "beta": self.problem.beta,
             "least_overlap": self.judging.least_overlap,
-            "excluded": self.judging.excluded.copy(),
-            "due_at": self.due_at,
-            "full_at": self.full_at,
-            "interval": self._interval,
-            "gap": self._gap,
-            "miss": self._miss,
-            "wander": self._wander,
-            "n_joined": self._n_joined,
         }
+        return arrays | facts | {name.lstrip("_"): getattr(self, name) for name in _COUNTS}
 
-    def restore(self, state: State) -> None:
-        self.problem = self.problem._replace(alpha=state["alpha"], beta=state["beta"])
-        self.dual = state["dual"].copy()
-        self.judging = Judging(state["least_overlap"], state["excluded"].copy())
-        self._miss, self._wander = state["miss"], state["wander"]
-        self.due_at, self.full_at, self._n_joined = state["due_at"], state["full_at"], state["n_joined"]
-        self._interval, self._gap = state["interval"], state["gap"]
+    @classmethod
+    def from_state(cls, state: State, sparsity: Sparsity) -> "Schedule":
+        schedule = cls(sparsity)
+        schedule.problem = Problem(state["alpha"], state["beta"], sparsity.problem.tol)
+        schedule.dual = state["dual"].copy()
+        schedule.judging = Judging(state["least_overlap"], state["excluded"].copy())
+        vars(schedule).update({name: state[name.lstrip("_")] for name in _COUNTS})
+        return schedule
 
     def _adopt(self, calibration: Calibration, first_miss: float, degree: float) -> float:
         """Keep a calibration as the next one's start. Gives how many samples the degree should hold for."""

@@ -26,7 +26,7 @@ class Tracker:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.dual = np.zeros(0)
-        self._planner = HorizonChooser()
+        self._chooser = HorizonChooser()
         self._following: tuple[Lookahead, Candidates] | None = None
 
     @property
@@ -37,9 +37,9 @@ class Tracker:
     def solve_once(self, problem: Problem, judging: Judging) -> Optimum:
         """The optimum now, with no thought for the samples to come."""
         self.stop()
-        shortlist = Candidates(self._store.now(judging), self.dual, problem, _QUOTA)
-        optimum = shortlist.solve(problem)
-        self.dual = np.maximum(shortlist.dual, 0.0)
+        candidates = Candidates(self._store.now(judging), self.dual, problem, _QUOTA)
+        optimum = candidates.solve(problem)
+        self.dual = np.maximum(candidates.dual, 0.0)
         return optimum
 
     def start(self, problem: Problem, judging: Judging, asleep: Flags, n_samples: int) -> None:
@@ -47,18 +47,18 @@ class Tracker:
         self.stop()
         if not self.dual.any():
             self.solve_once(problem, judging)
-        if plan := self._planner.plan(problem, self.dual, self._store.memory, n_samples):
-            outlook = self._store.outlook(judging, plan.horizon, asleep)
+        if plan := self._chooser.plan(problem, self.dual, self._store.memory, n_samples):
+            lookahead = self._store.lookahead(judging, plan.horizon, asleep)
             self._following = (
-                outlook,
-                Candidates(outlook, self.dual, problem, plan.quota, plan.drift, plan.room),
+                lookahead,
+                Candidates(lookahead, self.dual, problem, plan.quota, plan.drift, plan.room),
             )
 
     def stop(self) -> None:
         if self._following is not None:
-            outlook, shortlist = self._following
-            self.dual = np.maximum(shortlist.dual[:, -1], 0.0)
-            self._planner.review(outlook.horizon, shortlist, self._store.costs(len(self.dual)))
+            lookahead, candidates = self._following
+            self.dual = np.maximum(candidates.dual[:, -1], 0.0)
+            self._chooser.review(lookahead.horizon, candidates, self._store.costs(len(self.dual)))
             self._following = None
 
     def take(self, samples: Floats, retention: Floats) -> int:
@@ -69,9 +69,9 @@ class Tracker:
         """Move on by a group of queued samples, or with `skip` to the last. Gives the lanes in use."""
         if self._following is None:
             return 0
-        outlook, shortlist = self._following
-        sources, targets, _ = shortlist.listing.pairs
-        return outlook.advance(sources, targets, shortlist.listing.measures, skip)
+        lookahead, candidates = self._following
+        sources, targets, _ = candidates.pair_list.pairs
+        return lookahead.advance(sources, targets, candidates.pair_list.measures, skip)
 
     def optima(self, problem: Problem) -> Iterator[tuple[Optimum, int]]:
         """The optima after each queued sample: a group at a time, with its size. May stop short."""
@@ -84,16 +84,16 @@ class Tracker:
 
     def _solve(self, problem: Problem) -> Optimum | None:
         assert self._following is not None
-        outlook, shortlist = self._following
-        shortlist.dual[:] = shortlist.dual[:, -1:]
+        lookahead, candidates = self._following
+        candidates.dual[:] = candidates.dual[:, -1:]
         try:
-            optimum = shortlist.solve(problem)
+            optimum = candidates.solve(problem)
         except ListTooLongError:
             self.stop()
-            self._planner.retreat(outlook.horizon)
+            self._chooser.retreat(lookahead.horizon)
             return None
         except BaseException:  # such as Ctrl-C, which may leave caps that the list does not answer for
             self.stop()
             raise
-        self._planner.n_edges = len(optimum.weights.sources)
+        self._chooser.n_edges = len(optimum.weights.sources)
         return optimum

@@ -290,10 +290,10 @@ def test_an_interrupt_while_a_list_grows_loses_nothing(monkeypatch, one_by_one):
             learner.learn_one(dict(enumerate(row)))
             yield learner.graph
 
-    def interrupted(listing, keys):
-        if listing.measures and listing.measures[0].ndim == 2:  # a list that follows samples
+    def interrupted(pair_list, keys):
+        if pair_list.measures and pair_list.measures[0].ndim == 2:  # a list that follows samples
             raise KeyboardInterrupt
-        add(listing, keys)
+        add(pair_list, keys)
 
     with monkeypatch.context() as patch:
         patch.setattr(PairList, "add", interrupted)
