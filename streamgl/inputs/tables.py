@@ -10,13 +10,17 @@ import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import BLANKS, decimal_marks, is_number, parse_number
 from streamgl.inputs.times import all_to_seconds
 
 Nodes = tuple[Hashable, ...]
 
 
 class Table(NamedTuple):
-    """Samples x nodes, NaN where a reading is missing; and the samples' times in seconds, if any."""
+    """Samples x nodes, NaN where a reading is missing; and the samples' times in seconds, if any.
+
+    It counts as checked: whatever takes a table takes one of these as it is.
+    """
 
     nodes: Nodes
     values: Floats
@@ -47,6 +51,8 @@ def pack_readings(readings: dict[Any, Any], into: Any, offset: int) -> None:
 
 def as_table(table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> Table:
     """An array, nested lists or a dataframe. `nodes` names an array's columns; `t` may name a dataframe's."""
+    if isinstance(table, Table):
+        return table
     if hasattr(table, "columns"):
         if nodes is not None:
             raise InputError("nodes= names the columns of an array; a dataframe's nodes are its column names")
@@ -122,16 +128,18 @@ def _parse(cells: np.ndarray, nodes: Nodes) -> Floats:
 
 
 def _as_reading(value: Any, node: Hashable, row: int | None = None) -> float:
+    fault = "is not a number"
     try:
         return float(value)
     except OverflowError:
         return math.nan
     except (TypeError, ValueError):
-        if (
-            value is None
-            or type(value).__name__ == "NAType"
-            or (isinstance(value, str) and not value.strip())
-        ):
+        text = value.strip() if isinstance(value, str) else None
+        if value is None or type(value).__name__ == "NAType" or text in BLANKS:
             return math.nan
-        place = "" if row is None else f" in row {row}"
-        raise InputError(f"the reading of {node!r}{place} is not a number: {value!r:.80}") from None
+        if text and is_number(text):
+            if decimal_marks([text])[1] is None:
+                return parse_number(text) or 0.0
+            fault = "has a comma that may mark decimals or thousands"
+    place = "" if row is None else f" in row {row}"
+    raise InputError(f"the reading of {node!r}{place} {fault}: {value!r:.80}")
