@@ -59,6 +59,8 @@ class Recipe:
         In seconds: the time that one sample covers, and how long it stays open after its end.
     every
         How often to give a graph: a number of samples, a span of event time, or None for never.
+    hold
+        For how many seconds a node's last reading stands in for those that it does not send.
 
     Examples
     --------
@@ -71,6 +73,11 @@ class Recipe:
     interval: float | None = None
     lateness: float | None = None
     every: int | timedelta | None = None
+    hold: float | None = None
+
+    def aligner(self) -> Aligner | None:
+        """A new aligner, if there is an interval."""
+        return None if self.interval is None else Aligner(self.interval, self.lateness, self.hold)
 
 
 class Pipeline:
@@ -130,15 +137,15 @@ class Pipeline:
 
     @classmethod
     def _start(cls, recipe: Recipe, state: State | None) -> "Pipeline":
-        if recipe.lateness is not None and recipe.interval is None and state is None:
-            raise InputError("--lateness needs --interval")
+        if recipe.interval is None and state is None and (recipe.lateness, recipe.hold) != (None, None):
+            raise InputError(f"--{'hold' if recipe.lateness is None else 'lateness'} needs --interval")
         if state is None:
             learner = streamgl.GraphLearner(**recipe.learner)
             model = learner if recipe.monitor is None else streamgl.Monitor(learner, **recipe.monitor)
-            return cls(model, _new_aligner(recipe), recipe.every)
+            return cls(model, recipe.aligner(), recipe.every)
         saved = cls.from_state(state)
         if "model" not in state:  # saved by the library, which aligns nothing
-            saved.aligner = _new_aligner(recipe)
+            saved.aligner = recipe.aligner()
         saved._check_agrees(recipe)
         pipeline = cls(saved.model, saved.aligner, recipe.every)
         pipeline._screen = saved._screen
@@ -261,7 +268,7 @@ class Pipeline:
         if (self.model is self.learner) != (recipe.monitor is None):
             had = "without" if self.model is self.learner else "with"
             raise CheckpointError(f"the checkpoint was made {had} monitoring, and can only resume {had} it")
-        timing = {"interval": recipe.interval, "lateness": recipe.lateness}
+        timing = {"interval": recipe.interval, "lateness": recipe.lateness, "hold": recipe.hold}
         groups = (self.learner, recipe.learner), (self.model, recipe.monitor or {}), (self.aligner, timing)
         for holder, asked in groups:
             for name, value in asked.items():
@@ -318,13 +325,9 @@ class Pipeline:
             yield from events
 
 
-def _new_aligner(recipe: Recipe) -> Aligner | None:
-    return None if recipe.interval is None else Aligner(recipe.interval, recipe.lateness)
-
-
 def _measurement(layout: Layout) -> str | None:
     """What the nodes of long format measure. Several become part of the nodes' names, where case counts."""
-    if layout.node is None:
+    if layout.node is None or not layout.values:
         return None
     return layout.values[0].casefold() if len(layout.values) == 1 else " --value ".join(sorted(layout.values))
 

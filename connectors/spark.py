@@ -15,12 +15,13 @@ import numpy as np
 from streamgl import checkpoint
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.connectors.blocks import Readings, device_readings
+from streamgl.connectors.eventtime.leaps import credible_span
 from streamgl.connectors.eventtime.watermark import Watermark, slots_of
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import encode, to_json
 from streamgl.connectors.pipeline import Pipeline, Recipe
-from streamgl.connectors.schema.timestamps import parse_numbers, parse_time
 from streamgl.errors import InputError, StreamglError
+from streamgl.inputs.timestamps import parse_numbers, parse_time
 
 if TYPE_CHECKING:
     import pandas
@@ -204,14 +205,8 @@ def _far_ahead(slots: Floats, codes: Ints, horizon: float) -> Flags:
     readings into just such a row, and all later readings would then be late. So the aligner gets only the
     first two of those intervals, which it holds until it sees what follows.
     """
-    starts = np.flatnonzero(np.diff(slots) > horizon) + 1
-    far = np.zeros(len(slots), bool)
-    if len(starts):
-        witnesses = np.array([len(np.unique(stretch)) for stretch in np.split(codes, starts)])
-        last_sound = np.flatnonzero(2 * witnesses >= witnesses.max())[-1]
-        if last_sound < len(starts):
-            far = slots > np.unique(slots[starts[last_sound] :])[:2].max()
-    return far
+    _, stop = credible_span([(slots, codes)], horizon)
+    return slots > max(np.unique(slots[slots >= stop])[:2], default=np.inf)
 
 
 def _skipped(network: str | None, counts: Counter[str]) -> bytes:

@@ -1,147 +1,158 @@
-"""Which rows of an input a checkpoint has learned. Content alone shows that, since times can recur."""
+"""Which rows a checkpoint has learned: what each file gave, and a fingerprint of each of the latest rows.
+
+A file is known by its bytes, whatever its name and flags, and so is the start of one that has grown. The
+fingerprints find the same rows elsewhere: in an overlapping export, a packed copy or a pipe. Since times can
+recur, a time alone marks a row as old only once its fingerprint may have been forgotten.
+"""
 
 import math
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
-from functools import lru_cache
-from hashlib import blake2b
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 from zlib import crc32
 
 import numpy as np
 
-from streamgl.arrays import Ints
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import Block, Readings
-from streamgl.connectors.notes import counted
+from streamgl.connectors.files.fingerprints import Fingerprints, two_words
 
-_MOST_ROWS = 1000
-_ENOUGH_STEPS = 16
+MOST_ROWS = 250_000
+MOST_FILES = 2000
+_CHUNK = 1 << 20
 
 
-@dataclass
-class _Prefix:
-    """A count of rows, and checksums of the first and of all, which batching and file names do not affect."""
+@dataclass(eq=False)
+class _Input:
+    """What one file or pipe gave. `opening` is a checksum of its first row; `start` and `end` are dates."""
 
-    rows: int = 0
-    first: int = 0
+    size: int = 0
     checksum: int = 0
-    last: int = field(default=0, compare=False)  # the last row's readings, as a log may be caught among them
-
-    def advance(self, prints: Ints) -> None:
-        words = np.append(self.last, prints)
-        self.first = self.first if self.rows else crc32(prints[:1].tobytes())
-        self.checksum, self.last = crc32(words[:-1].tobytes(), self.checksum), int(words[-1])
-        self.rows += len(prints)
-
-
-@dataclass(frozen=True)
-class _Tail:
-    """The fingerprints of the last samples learned, and the last time among them."""
-
-    prints: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
-    time: float = math.nan
-    n_learned: int = 0
-
-    def find(self, source: Iterable[Block | None]) -> Generator[None, None, range]:
-        """The rows of `source` that repeat the end of this, if any."""
-        run, window, n_read, n_later = self._telling_run(), b"", 0, 0
-        for block in source if run else ():
-            if block is not None:
-                window = window[-len(run) :] + _fingerprints(block).tobytes()
-                if (at := window.find(run[:-8])) >= 0:  # as in a prefix, the last readings may differ
-                    block = block[: len(block) - (len(window) - at - len(run)) // 16]
-                n_read += len(block)
-                n_later += 0 if block.times is None else int((block.times > self.time).sum())
-                if at >= 0:  # if more rows lead here than were ever learned, some of them are new
-                    return range(n_read - len(run) // 16, n_read if n_read - n_later <= self.n_learned else 0)
-            yield None
-        return range(0)
-
-    def _telling_run(self) -> bytes:
-        """Rows enough not to recur by chance. Sensors that are idle or cycle take the same steps again."""
-        readings, steps = self.prints[:, 1].tolist(), set()
-        for start in reversed(range(len(readings) - 2)):
-            steps.add((readings[start], readings[start + 1]))
-            if len(steps) == _ENOUGH_STEPS:
-                return self.prints[start:].tobytes()
-        return b""
+    opening: int = 0
+    rows: int = 0
+    start: float = math.inf
+    end: float = -math.inf
 
 
 class Bookmark:
-    """Knows the last input at the start of this one, or else the last samples learned anywhere in it."""
+    """Parts the rows that earlier files and runs gave from the new ones.
 
-    def __init__(self, state: State, is_aligned: bool, warn: Callable[[str], None]) -> None:
-        self._is_aligned, self._warn = is_aligned, warn
-        self._prefix, self._tail = _Prefix(**state.get("prefix", {})), _Tail(**state.get("tail", {}))
-        # The tail as it was before this input, saved until it is reached so that a kill changes nothing.
-        self._sought = _Tail(**state.get("sought", {}))
-        self._found, self._warn_before = range(0), math.nan
+    `open` each file in turn, `sift` each of its blocks, and `advance` once the new rows have been learned.
+
+    >>> from streamgl.connectors.blocks import Samples
+    >>> bookmark, rows = Bookmark(), Samples(("a", "b"), np.eye(5, 2), 1.7e9 + np.arange(5))
+    >>> for block in rows[:3], rows[2:]:
+    ...     bookmark.open(None)
+    ...     print(len(bookmark.sift(block)), bookmark.n_old)
+    ...     bookmark.advance()
+    3 0
+    2 1
+    """
+
+    def __init__(self) -> None:
         self.n_old = 0
+        self.n_unsure = 0  # left out, as earlier input covered their times, too long ago to compare
+        self._inputs: list[_Input] = []
+        self._learned = [Fingerprints(np.empty(0), np.empty(0, np.int64))]
+        self._forgotten = -math.inf  # the date up to which fingerprints may be
+        self._nodes: tuple[Hashable, ...] = ()
+        self._n_unjoined = self._n_known = 0
 
-    def to_state(self) -> State:
-        sought = vars(self._sought) if self._found and self._prefix.rows < self._found.stop else {}
-        return {"prefix": asdict(self._prefix), "tail": vars(self._tail), "sought": sought}
-
-    def unread(
-        self, source: Iterable[Block | None], is_live: bool, say: Callable[[str], None]
-    ) -> Iterator[Block | None]:
-        """The blocks to `sift`, with None while it searches. A live source is read once, and so whole."""
-        if (known := self._prefix).rows and not is_live:
-            self._found = yield from self._sought.find(source)
-            seen, blocks = _Prefix(), iter(source)
-            for block in blocks:
-                if block is not None:
-                    seen.advance(_fingerprints(start := block[: known.rows - seen.rows]))
-                    if seen == known:
-                        say(f"Passed over the first {counted(seen.rows, 'row')}, which the last run read")
-                        self._prefix = seen
-                        yield block[len(start) :]
-                        yield from blocks
-                        return
-                    if seen.rows == known.rows or (seen.rows and seen.first != known.first):
-                        break
-                yield None
-            del blocks  # and with it any reading ahead
-            self._found = yield from self._tail.find(source)
-        self._prefix, self._sought = _Prefix(), self._tail
-        self._warn_before = math.nan if self._found else self._tail.time
-        yield from source
+    def open(self, path: Path | None) -> None:
+        """The next blocks come from this file, or with None from a pipe or a merge of files."""
+        self._earlier, self._position = self._joined(), 0
+        self._expected: int | None = None
+        spans = sorted((known.start, min(known.end, self._forgotten)) for known in self._inputs)
+        self._starts, ends = np.array([(-math.inf, -math.inf), *spans]).T
+        self._ends = np.maximum.accumulate(ends)
+        self._input = _Input() if path is None else self._recognise(path)
+        self._n_known = max(self._n_known, self._input.rows)
+        self._inputs = [*(known for known in self._inputs if known is not self._input), self._input]
+        if len(self._inputs) > MOST_FILES:
+            oldest, heir = self._inputs.pop(0), self._inputs[0]
+            heir.start, heir.end = min(oldest.start, heir.start), max(oldest.end, heir.end)
 
     def sift(self, block: Block) -> Block:
-        """The rows of an unread block that are to be learned."""
-        if block.times is not None and (block.times < self._warn_before).any():
-            self._warn_before = math.nan
-            self._warn("Warning: the times go back before the checkpoint's; any repeated rows count twice")
-        if not self._found or self._prefix.rows >= self._found.stop:
-            return block
-        rows = np.arange(len(block)) + self._prefix.rows
-        new = rows >= self._found.stop
-        if block.times is not None:
-            new |= (rows < self._found.start) & (block.times > self._sought.time)
-        self.n_old += int((~new).sum())
-        return block[new]
+        """The rows of the open file's next `block` that are new."""
+        rows = Fingerprints.of(block)
+        if not self._position:
+            self._begin(block, rows)
+        if isinstance(block, Readings):
+            old = self._earlier.places(rows) >= 0
+        else:
+            old, self._expected = self._earlier.follow(rows, self._expected)
+        old[: self._n_known] = True
+        covered = rows.dates <= self._ends[np.searchsorted(self._starts, rows.dates, "right") - 1]
+        new = ~old & ~covered
+        self.n_old += int(old.sum())
+        self.n_unsure += int((covered & ~old).sum())
+        self._sifted = rows, new
+        return block if new.all() else block[new]
 
-    def advance(self, block: Block, learned: Block) -> None:
-        self._prefix.advance(_fingerprints(block))
-        if not self._is_aligned:  # an aligner drops what is late by itself
-            tail, end = self._tail, learned[-_MOST_ROWS:]
-            times = [tail.time, *(() if end.times is None else end.times[np.isfinite(end.times)][-1:])]
-            prints = np.concatenate([tail.prints, _fingerprints(end)])[-_MOST_ROWS:]
-            self._tail = _Tail(prints, float(times[-1]), tail.n_learned + len(learned))
+    def advance(self) -> None:
+        """The rows that `sift` has just given are learned."""
+        rows, new = self._sifted
+        self._n_known, self._position = max(self._n_known - len(new), 0), self._position + len(new)
+        self._input.rows = max(self._input.rows, self._position)
+        self._input.start = float(np.fmin.reduce(rows.dates, initial=self._input.start))
+        self._input.end = float(np.fmax.reduce(rows.dates, initial=self._input.end))
+        self._learned.append(Fingerprints(rows.dates[new], rows.prints[new]))
+        self._n_unjoined += len(new)
+        if self._n_unjoined > MOST_ROWS:
+            self._joined()
 
+    def to_state(self) -> State:
+        learned = self._joined()
+        return {
+            "inputs": [vars(known).copy() for known in self._inputs],
+            "dates": learned.dates,
+            "prints": learned.prints,
+            "forgotten": self._forgotten,
+            "nodes": self._nodes,
+        }
 
-def _fingerprints(block: Block) -> Ints:
-    """Two words for each row: its time, with the node of a single reading; and which node read what."""
-    keys, words = _keys(block.nodes), block.values.view(np.int64) + 1  # 0 is for a gap
-    words ^= words >> 32
-    words[~np.isfinite(block.values)] = 0
-    labels = np.zeros(len(block), np.int64) if block.times is None else block.times.view(np.int64)
-    if isinstance(block, Readings):
-        return np.column_stack([labels + keys[block.codes], words])
-    return np.column_stack([labels, np.einsum("ij,j->i", words, keys)])
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        bookmark = cls()
+        bookmark._inputs = [_Input(**known) for known in state["inputs"]]
+        bookmark._learned = [Fingerprints(state["dates"], state["prints"])]
+        bookmark._forgotten, bookmark._nodes = state["forgotten"], state["nodes"]
+        return bookmark
 
+    def _recognise(self, path: Path) -> _Input:
+        """The longest earlier file that this one starts with, or a new one, now with this one's bytes."""
+        size, checksum, found = 0, 0, _Input()
+        with path.open("rb") as file:
+            for known in [*sorted(self._inputs, key=lambda known: known.size), _Input(size=1 << 62)]:
+                while size < known.size and (chunk := file.read(min(known.size - size, _CHUNK))):
+                    size, checksum = size + len(chunk), crc32(chunk, checksum)
+                if size < known.size:
+                    break
+                if size and (size, checksum) == (known.size, known.checksum):
+                    found = known
+        found.size, found.checksum = size, checksum
+        return found
 
-@lru_cache(maxsize=4)
-def _keys(nodes: tuple[Hashable, ...]) -> Ints:
-    digests = [blake2b(repr(node).encode(), digest_size=8).digest() for node in nodes]
-    return np.asarray(np.frombuffer(b"".join(digests), "<i8") | 1)
+    def _begin(self, block: Block, rows: Fingerprints) -> None:
+        self._input.opening = opening = crc32(two_words(block[:1]).tobytes())
+        if not self._n_known and rows.prints[0] not in self._earlier.prints:
+            # Of a long pipe or packed copy with no dates, the first row is all that can still be recognised.
+            alike = (known for known in self._inputs if known.opening == opening and known.start > known.end)
+            self._n_known = max(known.rows for known in [*alike, self._input])
+        if not isinstance(block, Readings):
+            before, self._nodes = set(self._nodes), block.nodes
+            if before != set(block.nodes) and not before.isdisjoint(block.nodes):
+                self._earlier = self._earlier.by_date_alone()  # with other columns, no row would be alike
+                self._learned = [self._earlier]
+            self._expected = self._earlier.seek(rows)
+
+    def _joined(self) -> Fingerprints:
+        """The latest rows learned. The others are forgotten."""
+        dates = np.concatenate([part.dates for part in self._learned])
+        prints = np.concatenate([part.prints for part in self._learned])
+        gone, kept = dates[:-MOST_ROWS], dates[-MOST_ROWS:]
+        if len(gone) and not np.isnan(kept).all():  # the median keeps out a wrong date that lies far ahead
+            self._forgotten = float(gone[gone <= np.nanmedian(kept)].max(initial=self._forgotten))
+        self._learned, self._n_unjoined = [Fingerprints(kept, prints[-MOST_ROWS:])], 0
+        return self._learned[0]

@@ -40,15 +40,26 @@ class _Commands(click.Group):
                 result = super().invoke(ctx)
             sys.stdout.flush()
             return result
-        except BrokenPipeError:
-            # The reader has what it wanted. Python flushes once more at exit, which must not complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(_BROKEN_PIPE_STATUS)
         except StreamglError as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError:
+            raise click.ClickException(
+                "out of memory. With many sensors give --window N, which keeps nothing for each pair of them"
+            ) from None
         except OSError as error:
+            _give_up_output()
+            if isinstance(error, BrokenPipeError):  # the reader has what it wanted
+                ctx.exit(_BROKEN_PIPE_STATUS)
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}") from error
+
+
+def _give_up_output() -> None:
+    """Python flushes standard output once more at exit, and would complain if that failed."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

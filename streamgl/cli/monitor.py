@@ -38,6 +38,6 @@ def command(job: Job, recipe: "Recipe", silence: float | None) -> None:
     The events are sensor_fault, sensor_silent, sensor_recovered, topology_change and, on a live pipe,
     stream_silent. A FILE of - is standard input.
     """
-    from streamgl.cli.run import Run
+    from streamgl.cli.run import run
 
-    Run(job, recipe, silence).finish()
+    run(job, recipe, silence)

@@ -1,42 +1,50 @@
 """The loop behind `track` and `monitor`: read a block, learn it, print the results, keep the checkpoint."""
 
-import csv
-import io
 import signal
-import sys
 import threading
-import time
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from streamgl import checkpoint
 from streamgl.cli.job import Job
+from streamgl.cli.output import edge_list, writing
+from streamgl.cli.state_file import StateFile
 from streamgl.cli.terminal import Progress, say
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.files import FileSource
-from streamgl.connectors.files.bookmark import Bookmark
+from streamgl.connectors.lock import holding
 from streamgl.connectors.messages import encode
 from streamgl.connectors.notes import Notes, counted
 from streamgl.connectors.pipeline import Pipeline, Recipe, Result
-from streamgl.connectors.schema.cells import is_formula
-from streamgl.errors import CheckpointError, InputError, StreamglError
-from streamgl.graph import Graph
-
-_SAVE_SECONDS = 1.0
-_SAVE_SHARE = 0.05  # of the time, at most, for a checkpoint that is slow to write
+from streamgl.edge_set import EdgeSet
+from streamgl.errors import InputError, StreamglError
+from streamgl.monitor.events import SilenceWatch
 
 
-class Run:
-    """One run of a job. Signals and failed output take effect between blocks, where the state is whole."""
+def run(job: Job, recipe: Recipe, silence: float | None = None) -> None:
+    """Learn from the job's files to their end, or until stopped, and print the results."""
+    with ExitStack() as stack:
+        _Run(job, recipe, silence, stack).finish()
 
-    def __init__(self, job: Job, recipe: Recipe, silence: float | None = None) -> None:
-        self._job = job
+
+class _Run:
+    """Signals and operators' actions take effect between blocks, where the state is whole."""
+
+    def __init__(self, job: Job, recipe: Recipe, silence: float | None, stack: ExitStack) -> None:
+        self._job, self._recipe = job, recipe
         self._say = (lambda _: None) if job.quiet else say
         self._prints_as_it_goes = recipe.monitor is not None or recipe.every is not None
-        self._resume(recipe)
+        self._state = None
+        if job.state is not None:
+            stack.enter_context(holding(job.state))
+            self._state = StateFile(job.state, recipe, job.layout, job.files)
+        self._pipeline = self._state.pipeline if self._state else Pipeline.start(recipe, None, job.layout)
+        self._n_resumed, self._dropped_before = self._n_samples, self._pipeline.dropped
+        if self._n_resumed:
+            self._say(f"{job.state}: resuming after {self._n_resumed:,} samples")
         aligner = self._pipeline.aligner
         if job.layout.node is not None and aligner is None:
             raise InputError("long format needs --interval, the length of time that one sample covers, as 1h")
@@ -50,44 +58,27 @@ class Run:
             sort=None if self._prints_as_it_goes or job.state else True,
             needs_time=self._pipeline.needs_time,
         )
-        self._watch = None
-        if recipe.monitor is not None and self._source.is_live:
-            from streamgl.monitor.events import SilenceWatch
-
-            self._watch = SilenceWatch(silence)
+        stack.enter_context(closing(self._source))
+        self._watch = SilenceWatch(silence) if recipe.monitor is not None and self._source.is_live else None
+        self._signal: int | None = None
+        self._found_new = self._printed_network = False
+        stack.enter_context(self._catching_signals())
         self._report = None
         if job.report is not None:
             from streamgl.report import Report, read_positions
 
-            title = job.files[0] if job.files[0] != "-" else "standard input"
+            title = click.format_filename(job.files[0] if job.files[0] != "-" else "standard input", True)
             positions = None if job.positions is None else read_positions(job.positions)
-            self._report = Report(job.report, title=click.format_filename(title, True), positions=positions)
+            self._report = Report(job.report, title, positions)
             self._pipeline.observers.append(self._report)
-        self._signal: int | None = None
-        self._output_error: OSError | None = None
-        self._unsaved = self._found_new = self._printed_graph = False
-        self._save_at = time.monotonic() + _SAVE_SECONDS
 
     def finish(self) -> None:
-        """Run to the end of the input, or until stopped."""
-        with ExitStack() as stack:
-            stack.enter_context(closing(self._source))
-            stack.enter_context(self._catching_signals())
-            stack.callback(self._save_report, self._n_samples)
-            try:
-                ended = self._learn_all()
-            except (StreamglError, OSError):
-                self._save()
-                raise
-            finally:
-                if n_old := self._bookmark.n_old:
-                    say(f"Passed over {counted(n_old, 'row')}, up to the last ones in the checkpoint")
-            self._save()  # before the open intervals are closed, since the next run may add to them
-            if ended:
+        try:
+            if self._learn_all():
                 self._print(self._pipeline.flush())
                 self._conclude()
-        if self._output_error is not None:
-            raise self._output_error
+        finally:
+            self._save_report()
         if self._signal is not None:
             say(f"Stopped by {signal.Signals(self._signal).name} after {self._n_samples:,} samples")
             raise click.exceptions.Exit(128 + self._signal)
@@ -96,98 +87,80 @@ class Run:
     def _n_samples(self) -> int:
         return self._pipeline.model.n_samples
 
-    def _resume(self, recipe: Recipe) -> None:
-        path = self._job.state
-        if path is not None and not path.resolve().parent.is_dir():
-            raise CheckpointError(f"the folder for the checkpoint {path} does not exist")
-        state = checkpoint.load(path) if path is not None and path.exists() else None
-        try:
-            self._pipeline = Pipeline.start(recipe, state, self._job.layout)
-        except CheckpointError as error:
-            raise CheckpointError(f"{path}: {error}") from None
-        self._bookmark = Bookmark((state or {}).get("bookmark", {}), self._pipeline.aligner is not None, say)
-        if path is not None:
-            checkpoint.discard_drafts(path)  # or a run that is killed at each save would fill the disk
-        self._dropped_before = self._pipeline.dropped
-        if state is not None:
-            self._say(f"{path}: resuming after {self._n_samples:,} samples")
-
     def _learn_all(self) -> bool:
         """Whether the input ended, which a pipe also does on a signal."""
-        source = self._source
-        heard = 0
-        with closing(Progress(hidden=self._job.quiet)) as progress:
-            for block in self._bookmark.unread(source, source.is_live, self._say):
+        source, heard = self._source, 0
+        with closing(Progress(hidden=self._job.quiet)) as progress, self._saving():
+            for block in source:
                 if block is not None and len(block):
                     self._learn(block)
                 if self._watch is not None:
-                    self._watch_silence(arrived=source.n_bytes > heard)
+                    self._watch_silence(self._watch, arrived=source.n_bytes > heard)
                     heard = source.n_bytes
-                if self._pipeline.has_actions:
-                    with self._pipeline.acting() as events:
-                        self._print(events)
-                        self._unsaved = True
-                        self._save()
-                if self._output_error is not None or (self._signal is not None and not source.is_live):
+                self._act()
+                if self._signal is not None and not source.is_live:
                     return False
-                if time.monotonic() >= self._save_at:
-                    self._save()
+                if self._state is not None and self._state.is_due:
+                    self._state.save()
                 progress.show(source.progress, self._n_samples)
         return True
 
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        """Save at the end or at an error. Open intervals stay open, since the next run may add to them."""
+        try:
+            yield
+        finally:
+            if self._state is not None:
+                self._state.sum_up()
+                self._state.save()
+
     def _learn(self, block: Block) -> None:
-        before, new = self._n_samples, self._bookmark.sift(block)
+        if (
+            self._pipeline.aligner is None and self._source.interval is not None
+        ):  # just worked out
+            self._pipeline.aligner = replace(self._recipe, interval=self._source.interval).aligner()
+        before = self._n_samples
+        new = block if self._state is None else self._state.sift(block, self._source.origin)
         try:
             if len(new):
                 self._print(self._pipeline.feed(new))
         except StreamglError:
-            # A state that holds part of a block could not be resumed from.
-            self._unsaved &= self._n_samples == before and self._pipeline.aligner is None
+            if self._state is not None and self._n_samples == before and self._pipeline.aligner is None:
+                self._state.retract()
             raise
         finally:
             self._found_new |= self._n_samples > before or not before
-        if self._job.state is not None:
-            self._bookmark.advance(block, new)
-            self._unsaved = True
+        if self._state is not None:
+            self._state.advance()
 
-    def _watch_silence(self, arrived: bool) -> None:
-        assert self._watch is not None
+    def _act(self) -> None:
+        if self._pipeline.has_actions:
+            with self._pipeline.acting() as events:
+                self._print(events)
+                if self._state is not None:
+                    self._state.save(changed=True)
+
+    def _watch_silence(self, watch: SilenceWatch, arrived: bool) -> None:
         if arrived:
-            self._watch.heard()
-        elif (event := self._watch.check(self._n_samples)) is not None:
+            watch.heard()
+        elif (event := watch.check(self._n_samples)) is not None:
             self._print([event])
             self._pipeline.announce([event])
 
     def _print(self, results: Iterable[Result]) -> None:
-        for result in results:
-            self._printed_graph |= isinstance(result, Graph)
-            if self._output_error is None:
-                self._write(encode(result) + b"\n")
-        self._write(b"", flush=True)
+        with writing() as output:
+            for result in results:
+                self._printed_network |= isinstance(result, EdgeSet)
+                output.write(encode(result) + b"\n")
 
-    def _write(self, data: bytes, flush: bool = False) -> None:
-        try:
-            sys.stdout.buffer.write(data)
-            if flush:
-                sys.stdout.buffer.flush()
-        except OSError as error:
-            self._output_error = self._output_error or error
-
-    def _save(self) -> None:
-        if self._job.state is None or not self._unsaved:
-            return
-        self._unsaved = False
-        started = time.monotonic()
-        checkpoint.save(self._job.state, self._pipeline.to_state() | {"bookmark": self._bookmark.to_state()})
-        self._save_at = time.monotonic() + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVE_SHARE)
-
-    def _save_report(self, n_samples_before: int) -> None:
+    def _save_report(self) -> None:
         if self._report is None:
             return
         # Intervals left open in the checkpoint add samples even to a run that finds nothing new.
-        if self._found_new and self._n_samples > n_samples_before:
+        if self._found_new and self._n_samples > self._n_resumed:
             self._say(f"Report: {self._report.save()}")
-        elif n_samples_before:
+        elif self._n_resumed:
             say(f"Nothing new was learned, so {self._job.report} was not written")
 
     def _conclude(self) -> None:
@@ -200,7 +173,7 @@ class Run:
         counts = {"sample": self._n_samples, "node": len(graph.nodes), "edge": graph.n_edges}
         sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
         self._say(f"{sizes}, mean degree {graph.mean_degree:.1f}, error bound {graph.error_bound:.1e}")
-        spellings: dict[str, Hashable] = {}
+        spellings: dict[str, Any] = {}
         for node in graph.nodes:
             if (other := spellings.setdefault(str(node).casefold(), node)) != node:
                 say(f"Warning: {other!r} and {node!r} differ only in letter case, and are two nodes")
@@ -210,11 +183,12 @@ class Run:
             if self._pipeline.aligner is not None:
                 need += ". If the sensors report at different times, give a longer --interval"
             say(f"Warning: the graph has no edges; that takes {need}")
-        if isinstance(every := self._pipeline.every, int) and not self._printed_graph:
+        if isinstance(every := self._pipeline.every, int) and not self._printed_network:
             due = (self._n_samples // every + 1) * every
             say(f"Warning: no graph was printed, as --every {every} gives the next at {due:,} samples")
         if not self._prints_as_it_goes:
-            self._write(edge_list(graph).encode(), flush=True)
+            with writing() as output:
+                output.write(edge_list(graph).encode())
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:
@@ -232,18 +206,3 @@ class Run:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
-
-
-def edge_list(graph: Graph) -> str:
-    """The graph as CSV. A name that a spreadsheet would run as a formula gets an apostrophe in front."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["source", "target", "weight"])
-    cell = {node: _inert(node) for node in graph.nodes}
-    writer.writerows((cell[source], cell[target], weight) for source, target, weight in graph.edges())
-    return text.getvalue()
-
-
-def _inert(node: Hashable) -> str:
-    name = str(node).replace("\r", "\n")  # the csv module would leave a lone carriage return unquoted
-    return f"'{name}" if is_formula(name) else name

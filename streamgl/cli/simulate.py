@@ -66,7 +66,7 @@ class Destination:
 
     def check_names(self, nodes: list[str]) -> None:
         """Refuse a name that cannot be written as it is, since an altered one would not match the truth."""
-        from streamgl.connectors.schema.cells import is_formula
+        from streamgl.inputs.numbers import is_formula
 
         if "time" in nodes and not self.long:
             raise click.UsageError("a node called 'time' would clash with the time column; use --long")
@@ -223,7 +223,7 @@ def _scenario(
 
 
 def _moment(text: str) -> datetime:
-    from streamgl.connectors.schema.timestamps import parse_time
+    from streamgl.inputs.timestamps import parse_time
 
     try:
         return (

@@ -24,6 +24,6 @@ def command(job: Job, recipe: "Recipe") -> None:
     streamgl track readings.csv --degree 5
     streamgl track logs/*.csv --node station --value temperature --interval 1h
     """
-    from streamgl.cli.run import Run
+    from streamgl.cli.run import run
 
-    Run(job, recipe).finish()
+    run(job, recipe)

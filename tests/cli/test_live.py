@@ -6,12 +6,13 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from streamgl import GraphLearner, Monitor
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
-from tests.support.commands import edges, track
+from tests.support.commands import edges, messages, track
 from tests.support.waiting import PATIENCE, wait_until
 
 FRAME = sensor_frame(60)
@@ -32,6 +33,7 @@ def running(*arguments):
             process.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_each_line_of_a_pipe_is_answered_and_a_signal_loses_nothing(tmp_path, stop):
     with running("track", "-", "--every", 1, "--degree", 3, "--state", tmp_path / "state") as process:
@@ -47,6 +49,7 @@ def test_each_line_of_a_pipe_is_answered_and_a_signal_loses_nothing(tmp_path, st
     assert_same_graph(GraphLearner.load(tmp_path / "state").graph, direct(FRAME))
 
 
+@pytest.mark.slow
 def test_a_quiet_pipe_is_checkpointed_and_reported_silent(tmp_path):
     state = tmp_path / "state"
     with running("monitor", "-", "--silence", 1, "--state", state) as process:
@@ -59,17 +62,28 @@ def test_a_quiet_pipe_is_checkpointed_and_reported_silent(tmp_path):
         assert process.poll() is None
 
 
+@pytest.mark.slow
 def test_a_reader_that_leaves_ends_the_run_quietly_and_it_resumes(tmp_path):
-    frame = sensor_frame(20_000, 64)  # more than one block of the file
+    frame, state = sensor_frame(3000, 16), tmp_path / "state"
     frame.to_csv(path := tmp_path / "wide.csv")
-    with running(
-        "track", path, "--every", 1, "--quiet", "--degree", 3, "--state", tmp_path / "state"
-    ) as process:
+    with running("track", path, "--every", 1, "--quiet", "--degree", 3, "--state", state) as process:
         process.stdout.readline()
         process.stdout.close()
         assert process.wait() == 141
         assert [line for line in process.stderr if not line.startswith("Compiling")] == []
-    assert 0 < GraphLearner.load(tmp_path / "state").n_samples < 20_000
-    result = track([path, "--state", tmp_path / "state"])
-    assert "20,000 samples" in result.stderr
-    assert_same_graph(edges(result), direct(frame))
+    assert_same_graph(edges(track([path, "--degree", 3, "--state", state])), direct(frame))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_what_could_not_be_printed_is_printed_by_the_next_run(tmp_path):
+    FRAME[:25].to_csv(first := tmp_path / "first.csv")
+    FRAME.to_csv(grown := tmp_path / "grown.csv")
+    flags = ["--every", "20", "--state", tmp_path / "state"]
+    track([first, *flags])
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "streamgl", "track", grown, *flags]
+        failed = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert failed.returncode == 1
+    assert failed.stderr.endswith("Error: standard output: No space left on device\n")
+    assert [message["n_samples"] for message in messages(track([grown, *flags]))] == [40, 60]

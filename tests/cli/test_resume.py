@@ -1,5 +1,7 @@
-"""Runs that share a checkpoint pass over the rows that they can tell are old, and never a new one."""
+"""Runs that share a checkpoint learn each row once, or say that they did not."""
 
+import gzip
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +9,9 @@ import pandas as pd
 import pytest
 
 from streamgl import GraphLearner
-from streamgl.cli.run import Run
-from streamgl.connectors.files import FileSource
+from streamgl.cli.state_file import StateFile
+from streamgl.connectors.files import FileSource, bookmark
+from streamgl.connectors.lock import holding
 from tests.cli.test_track import LONG_FLAGS
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
 from tests.support.commands import edges, track
@@ -72,27 +75,40 @@ OVERLAPS = pytest.mark.parametrize(
         ([[(0, 300)], [(300, 600)], [(0, 300), (300, 600)]], 600),
         ([[(0, 300)], [(300, 305)], [(0, 600)]], 305),
         ([[(0, 400)], [(350, 600)]], 50),
-        ([[(0, 400)], [(382, 600)]], 18),
+        ([[(0, 400)], [(399, 600)]], 1),
+        ([[(0, 200), (200, 400)], [(0, 200)], [(0, 200), (200, 400), (400, 600)]], 400),
+        ([[(0, 400)], [(100, 200), (390, 600)]], 110),
+        ([[(0, 400), (300, 600)]], 100),
         ([[(0, 200), (200, 400)], [(200, 400), (400, 600)]], 200),
     ],
-    ids=["joined", "after a short run", "overlap", "least overlap", "oldest deleted"],
+    ids=[
+        "joined",
+        "after a short run",
+        "overlap",
+        "one row",
+        "first again",
+        "middle",
+        "in one run",
+        "oldest deleted",
+    ],
 )
 
 
 @OVERLAPS
 @pytest.mark.parametrize("flags", ["", "--ignore time"])
 @pytest.mark.usefixtures("_any_blocks")
-def test_rows_up_to_the_last_ones_learned_are_passed_over_and_counted(flags, runs, n_old):
+def test_rows_read_before_are_passed_over_and_counted(flags, runs, n_old):
     result = resume(*([FRAME[a:b] for a, b in run] for run in runs), flags=flags)
     assert_learned_once(result)
-    assert f"Passed over {n_old} rows" in result.stderr
+    assert f"Passed over {n_old} row" in result.stderr
     assert "Warning" not in result.stderr
 
 
 @OVERLAPS
-def test_with_an_interval_old_readings_are_late(runs, n_old):
+def test_with_an_interval_old_readings_are_passed_over_too(runs, n_old):
     result = resume(*([LONG[8 * a : 8 * b] for a, b in run] for run in runs), flags=LONG_FLAGS)
-    assert f"too late (see --lateness): {8 * (n_old - 2):,}" in result.stderr  # two intervals were open
+    assert len(runs) == 1 or f"Passed over {8 * n_old:,} readings" in result.stderr
+    assert "Skipped" not in result.stderr
     assert "600 samples, 8 nodes" in result.stderr
     assert_same_graph(edges(result), direct(FRAME))
 
@@ -113,9 +129,63 @@ def test_new_readings_at_old_times_are_learned_with_a_warning(times):
     assert assert_learned_whole(table[:300], table[300:]).stderr.count(WARNING) == 1
 
 
-@pytest.mark.parametrize("start", [0, 390])
-def test_rows_that_stop_short_of_the_last_ones_or_start_among_them_are_learned_whole(start):
-    assert WARNING in assert_learned_whole(FRAME[:400], FRAME[start : start + 100]).stderr
+@pytest.mark.parametrize("flags", ["", "--ignore time"])
+@pytest.mark.parametrize("n_remembered", [10**6, 50])
+def test_a_day_that_comes_late_is_learned(flags, n_remembered, monkeypatch):
+    monkeypatch.setattr(bookmark, "MOST_ROWS", n_remembered)
+    days = [FRAME[start : start + 100] for start in range(0, 600, 100)]
+    result = resume([days[day] for day in (0, 1, 2, 4)], days[2:], flags=flags)
+    assert "Passed over 200 rows" in result.stderr
+    in_turn = pd.concat(days[day] for day in (0, 1, 2, 4, 3, 5))
+    assert_same_graph(edges(result), direct(in_turn))
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_a_file_is_known_whichever_columns_are_read(index):
+    resume(FRAME[:400].to_csv(index=index))
+    assert "600 samples" in resume(FRAME.to_csv(index=index), flags="--ignore s3").stderr
+
+
+def test_dated_rows_are_known_whichever_columns_are_read():
+    resume(FRAME[:400])
+    assert "600 samples" in resume(FRAME[300:], flags="--ignore s3").stderr
+    assert "600 samples" in resume(FRAME[100:500]).stderr
+
+
+@pytest.mark.usefixtures("_any_blocks")
+@pytest.mark.parametrize(("table", "flags"), [(FRAME, ""), (LONG, LONG_FLAGS)], ids=["wide", "long"])
+def test_rows_too_old_to_compare_are_counted_and_never_learned_twice(table, flags, monkeypatch):
+    step = len(table) // 6
+    monkeypatch.setattr(bookmark, "MOST_ROWS", step)
+    result = resume(table[: 4 * step], table[step:], flags=flags)
+    assert_learned_once(result)
+    assert f"Passed over {step} " in result.stderr
+    assert re.search(rf"Warning: {2 * step:,} \w+ not learned", result.stderr)
+
+
+def test_forgotten_files_leave_their_times(monkeypatch):
+    monkeypatch.setattr(bookmark, "MOST_ROWS", 50)
+    monkeypatch.setattr(bookmark, "MOST_FILES", 2)
+    days = [FRAME[start : start + 100] for start in range(0, 600, 100)]
+    assert_learned_once(resume(days[:5], days))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_sequence_of_overlapping_files_gives_each_row_once(seed):
+    rng, seen = np.random.default_rng(seed), {}
+    runs = [[sorted(rng.choice(600, 2, replace=False)) for _ in range(rng.integers(1, 4))] for _ in range(4)]
+    for run in runs:
+        for start, stop in run:
+            seen |= dict.fromkeys(range(start, stop))
+    result = resume(*([FRAME[a:b] for a, b in run] for run in runs), flags="--ignore time" * (seed % 2))
+    assert_same_graph(edges(result), direct(FRAME.iloc[list(seen)]))
+
+
+def test_a_second_run_at_once_is_refused():
+    resume(FRAME[:400])
+    with holding("state"):
+        assert "state is in use by another run" in track("0.csv --state state", 1).stderr
+    assert_learned_once(resume(FRAME))
 
 
 def test_the_same_readings_of_other_nodes_are_new():
@@ -152,14 +222,13 @@ def test_later_rows_ahead_of_the_old_ones_are_learned():
 @pytest.mark.parametrize("_any_blocks", [7], indirect=True)
 @pytest.mark.usefixtures("_any_blocks")
 def test_a_rerun_that_is_killed_ends_as_if_it_was_not(n_blocks, monkeypatch):
-    def learn_and_die(run, block, learn=Run._learn, counter=iter(range(1, 1000))):  # noqa: B008
-        learn(run, block)
+    def advance_and_die(state, advance=StateFile.advance, counter=iter(range(1, 1000))):  # noqa: B008
+        advance(state)
         if next(counter) == n_blocks:
-            run._save()
             raise SystemExit(0)
 
     resume(FRAME[:400])
-    monkeypatch.setattr(Run, "_learn", learn_and_die)
+    monkeypatch.setattr(StateFile, "advance", advance_and_die)
     files = [FRAME[400:500], FRAME[106:400], FRAME[500:]]
     assert "8 nodes" not in resume(files).stderr
     assert_learned_once(resume(files))
@@ -167,16 +236,18 @@ def test_a_rerun_that_is_killed_ends_as_if_it_was_not(n_blocks, monkeypatch):
 
 def test_an_edited_file_is_not_learned_again():
     edited = FRAME.copy()
-    edited.iloc[[10, 399]] += 1
+    edited.iloc[[0, 10, 399]] += 1
     assert_learned_once(resume(FRAME[:400], edited))
 
 
-def test_a_pipe_is_learned_whole_with_a_warning():
-    resume(FRAME[:400])
-    assert WARNING not in track("- --state state", stdin=FRAME[400:].to_csv()).stderr
-    result = track("- --state state", stdin=FRAME.to_csv())
-    assert "1,200 samples" in result.stderr
-    assert WARNING in result.stderr
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("n_remembered", [10**6, 50])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_pipe_that_is_replayed_is_learned_once(index, n_remembered, pack, monkeypatch):
+    monkeypatch.setattr(bookmark, "MOST_ROWS", n_remembered)
+    for n_rows in 400, 200, 600:
+        result = track("- --degree 3 --state state", stdin=pack(FRAME[:n_rows].to_csv(index=index).encode()))
+    assert_learned_once(result)
 
 
 @pytest.mark.parametrize("index", [True, False])
@@ -206,7 +277,7 @@ def test_one_time_far_ahead_hides_nothing(row):
 
 def test_a_file_that_was_left_out_is_still_learned():
     assert WARNING in resume([FRAME[100:300], FRAME[400:]], FRAME).stderr
-    assert GraphLearner.load("state").n_samples == 400 + 600
+    assert GraphLearner.load("state").n_samples == 600
 
 
 def test_a_log_goes_on_through_an_hour_that_the_clock_repeats():

@@ -165,12 +165,15 @@ def test_a_file_that_has_grown_is_not_learned_twice(folder, name, flags):
     assert "Skipped" not in result.stderr
 
 
-def test_a_file_without_times_that_only_starts_alike_is_learned_whole(folder):
+def test_a_file_without_times_that_only_starts_alike_gives_the_rest(folder):
     track("wide.csv --ignore time --state state")
     other = FRAME.copy()
     other.iloc[50:] += 1
     other.to_csv(folder / "wide.csv")
-    assert "400 samples" in track("wide.csv --ignore time --state state").stderr
+    assert (
+        "50 rows that had been read before\n350 samples"
+        in track("wide.csv --ignore time --state state").stderr
+    )
 
 
 def test_what_was_learned_before_an_error_is_kept(folder):
@@ -203,7 +206,7 @@ def test_a_run_clears_away_the_drafts_of_its_own_checkpoint(folder):
     for name in ".a[1].x7k2.partial", ".a[1].old.x7k2.partial", ".a1.x7k2.partial":
         (folder / name).touch()
     track("wide.csv --state a[1]")
-    assert {path.name for path in folder.glob(".*")} == {".a[1].old.x7k2.partial", ".a1.x7k2.partial"}
+    assert {path.name for path in folder.glob(".*.partial")} == {".a[1].old.x7k2.partial", ".a1.x7k2.partial"}
 
 
 def test_another_measurement_is_not_mixed_into_a_checkpoint(folder):
@@ -233,6 +236,11 @@ def test_solves_that_fall_short_are_reported_once_and_counted(monkeypatch):
     said = track("wide.csv --quiet").stderr.splitlines()
     assert said[0] == "Warning: stopped short"
     assert [line[:24] for line in said[1:]] == ["Warning: 3 solves in all"]
+
+
+def test_running_out_of_memory_is_one_line(monkeypatch):
+    monkeypatch.setattr(Pipeline, "flush", lambda _: np.empty(1 << 58))
+    assert track("wide.csv --quiet", 1).stderr.startswith("Error: out of memory. With many sensors give")
 
 
 def test_compiling_is_announced_once(capsys):

@@ -16,5 +16,5 @@ def test_a_version_1_state_of_the_command_line_still_knows_its_rows(tmp_path):
     """It has read the first 150 rows."""
     state, path = shutil.copy(FIXTURES / "v1-track.checkpoint", tmp_path), fixture_csv(tmp_path / "log", 300)
     resumed = track([path, "--state", state])
-    assert "Passed over the first 150 rows" in resumed.stderr
+    assert "Passed over 150 rows" in resumed.stderr
     assert_same_graph(*(Graph.from_edges(edges(run)) for run in (resumed, track([path, "--degree", 3]))))
