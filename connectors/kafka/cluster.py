@@ -53,8 +53,12 @@ _TELLTALE_LOGGERS = ("kafka.admin.client", "kafka.net.connection", "kafka.protoc
 class Cluster:
     """A cluster's address and client settings.
 
-    Settings have kafka-python's or librdkafka's names. They come from `config_file`, then from the variables
-    `STREAMGL_KAFKA_<NAME>`, then from keywords; the last one wins. No secret reaches a log or an error.
+    `bootstrap_servers` is HOST:PORT, or several with commas between. Settings have kafka-python's or
+    librdkafka's names. They come from the name=value lines of `config_file`, then from the variables
+    `STREAMGL_KAFKA_<NAME>`, then from `settings`; the last one wins. No secret reaches a log or an error.
+
+    >>> Cluster("127.0.0.1:9092", client_id="plant")
+    Cluster('127.0.0.1:9092')
     """
 
     def __init__(

@@ -10,7 +10,32 @@ from streamgl.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class ServiceConfig(CommonConfig):
-    """The fields are the flags of `streamgl kafka`, which docs/kafka.md explains. Spans are in seconds."""
+    """The flags of `streamgl kafka`, which docs/kafka.md explains. Spans of time are in seconds.
+
+    Parameters
+    ----------
+    input, output, dead_letter
+        The topics for readings, for graphs and events, and (if any) for the messages that are skipped.
+    state_dir, checkpoint_every
+        Where the checkpoints are kept, and the time between them.
+    recipe, layout
+        What to learn and how often to give it; what the fields of a message mean.
+    by_key, group
+        Whether each key is a network of its own; the consumer group.
+    changes_only, min_change
+        Whether to send only the edges that have moved by more than this fraction of their weight.
+    silence, partition_wait
+        How long a network may be quiet before `stream_silent`; how long an idle partition is waited for.
+    accept_loss, exit_at_end
+        Whether to go on though state or input is lost; whether to stop at the end of the topic.
+    max_message_bytes, max_nodes, max_networks
+        Messages past these limits are skipped.
+
+    Examples
+    --------
+    >>> ServiceConfig("readings", "graphs", "state", by_key=True).group_id
+    'streamgl-readings-graphs'
+    """
 
     group: str | None = None
     partition_wait: float = 0.5

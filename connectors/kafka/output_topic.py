@@ -55,9 +55,13 @@ class OutputTopic:
 
 
 def produce(messages: Iterable[bytes], topic: str, cluster: Cluster, key: str | None = None) -> int:
-    """Send `messages` to `topic` and return their number, once Kafka has acknowledged them all.
+    """Send `messages` to `topic` and return their number, once `cluster` has acknowledged them all.
 
-    They share one key, by default the topic's name, which keeps them in order.
+    They share one `key`, by default the topic's name, which keeps them in order.
+
+    >>> cluster = Cluster("127.0.0.1:9092")
+    >>> produce([b'{"roof": 21.5, "hall": 19.0}'], "readings", cluster)  # doctest: +SKIP
+    1
     """
     count = 0
     key_bytes = (topic if key is None else key).encode()

@@ -13,7 +13,13 @@ from streamgl.graph import Graph
 
 
 def read_results(topic: str, cluster: Cluster | str, follow: bool = False) -> "Iterator[tuple[str, Result]]":
-    """Each graph and event in `topic` once, with its network's name. `follow` waits for more at the end."""
+    """Each result in `topic` once, with its network's name. `follow` waits for more at the end.
+
+    `cluster` is a `Cluster` or just its address. It is reached when the first result is asked for.
+
+    >>> results = read_results("graphs", "127.0.0.1:9092")
+    >>> network, result = next(results)  # doctest: +SKIP
+    """
     cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
     assembler = Assembler()
     with closing(cluster.consumer()) as consumer:
@@ -31,7 +37,12 @@ def read_results(topic: str, cluster: Cluster | str, follow: bool = False) -> "I
 def read_graphs(
     topic: str, cluster: Cluster | str, network: str | None = None, follow: bool = False
 ) -> Iterator[Graph]:
-    """The graphs that `read_results` finds, of all networks or of one."""
+    """The graphs that `read_results(topic, cluster, follow)` finds, of every `network` or of one.
+
+    >>> graphs = read_graphs("graphs", "127.0.0.1:9092", network="north")
+    >>> next(graphs).n_samples  # doctest: +SKIP
+    100
+    """
     for name, result in read_results(topic, cluster, follow):
         if isinstance(result, Graph) and network in (None, name):
             yield result

@@ -22,11 +22,19 @@ _FOR_EVER_MS = 2**31 - 1  # a message that expired could be overtaken by the nex
 
 
 class Service:
-    """Learns graphs from one topic and writes them to another. Each reading counts exactly once."""
+    """Learns graphs from one topic and writes them to another. Each reading counts exactly once.
+
+    `cluster` is a `Cluster` or just its address, and `config` says what to do. It connects in `run`.
+
+    >>> service = Service("127.0.0.1:9092", ServiceConfig("readings", "graphs", "state"))
+    >>> service.metrics.registry.get_sample_value("streamgl_samples_total")
+    0.0
+    """
 
     def __init__(self, cluster: Cluster | str, config: ServiceConfig) -> None:
         self.cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
         self.config = config
+        self.log = log
         self.metrics = Metrics()
         self._journal = Journal(log)
         self._is_stopping = False

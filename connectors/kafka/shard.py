@@ -2,6 +2,7 @@
 
 from streamgl.checkpoint import State
 from streamgl.connectors.kafka.backlog import Backlog
+from streamgl.connectors.kafka.merger import Merger
 from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.networks import NetworkSet
 
@@ -17,24 +18,24 @@ class Shard:
         self.saved_offsets: dict[int, int] = {}
         self._folder = folder
         self._identity = identity
-        self._by_key = by_key
+        self._merger = None if by_key else Merger(networks.only)
         self._has_learned = False
         folder.claim()  # only now, so that a worker with wrong options does not evict a sound one
         self.save()
 
     def step(self, limit: int) -> int:
         """Process up to `limit` records, and return their number."""
-        if self._by_key:
+        if self._merger is None:
             self.networks.feed(records := self.backlog.take(limit))
             return len(records)
         network = self.networks.only
         if (aligner := network.pipeline.aligner) is None:
-            records = self.backlog.take_merged(limit, network.times_of)
+            records = self.backlog.take_merged(limit, self._merger.times_of)
         else:
             aligner.wait_for(self.backlog.offsets)
             records = self.backlog.take_slowest(limit, aligner.clock)
         if records:
-            self.networks.feed(records)
+            self.networks.tally(records, network.learn(self._merger.decode(records), records[0].partition))
         self._has_learned |= network.wait_for(self.backlog.awaited)
         return len(records)
 

@@ -27,7 +27,15 @@ class _History:
 
 
 class Assembler:
-    """Joins parts, applies changes and drops repeats. Give it the topic's values in order."""
+    """Joins parts, applies changes and drops repeats. Give it the topic's values in order.
+
+    >>> value = b'''{"type": "sensor_silent", "network": "north", "origin": "9f2c", "epoch": 1,
+    ...              "sequence": 1, "n_samples": 40, "time": null, "nodes": ["roof"]}'''
+    >>> assembler = Assembler()
+    >>> network, event = assembler.add(value)
+    >>> network, event.nodes, assembler.add(value)
+    ('north', ('roof',), None)
+    """
 
     def __init__(self) -> None:
         self._histories: dict[str, _History] = {}

@@ -72,7 +72,13 @@ def _newest_checkpoint(folder: Path) -> Path | None:
 
 
 def load_networks(state_dir: str | os.PathLike[str]) -> dict[str, Pipeline]:
-    """Each network's pipeline as of its last checkpoint, by name. The folder is only read."""
+    """Each network's pipeline as of its last checkpoint in `state_dir`, by name. The folder is only read.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as state_dir:  # no service has run here
+    ...     {name: pipeline.model.graph for name, pipeline in load_networks(state_dir).items()}
+    {}
+    """
     paths = filter(None, map(_newest_checkpoint, sorted(Path(state_dir).iterdir())))
     states = (state for path in paths for state in checkpoint.load(path)["networks"])
     return {name_of(state["key"]): Pipeline.from_state(state["pipeline"]) for state in states}

@@ -3,22 +3,29 @@
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from streamgl.arrays import Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.messages import Decoder, Reject
 from streamgl.connectors.pipeline import Pipeline, Result
 from streamgl.connectors.service.config import MAX_NAME_LENGTH, CommonConfig
 from streamgl.connectors.service.numbering import Numbering, name_of
-from streamgl.connectors.service.sink import Record, Sink, place_of
+from streamgl.connectors.service.sink import Fault, Record, Sink
 from streamgl.errors import TooLargeError
 from streamgl.graph import Graph
 from streamgl.monitor.events import SilenceWatch
 
 _RECOUNT_EVERY = 1000  # samples between looks at which nodes the learner has retired
+
+
+class Decoded(NamedTuple):
+    """What some records hold, and what is wrong with them."""
+
+    blocks: list[Block]
+    faults: list[Fault]
 
 
 class ServedNetwork:
@@ -45,29 +52,34 @@ class ServedNetwork:
         numbering = Numbering(name_of(key), epoch, config.least_change)
         return cls(key, Pipeline.start(config.recipe, None, config.layout), numbering, config, sink)
 
-    def feed(self, records: list[Record]) -> bool:
-        """Learn from the records or reject them, and tell whether any was of use.
-
-        With an aligner, all must be from one partition.
-        """
-        blocks, rejects, gaps = self._decode(records, self._may_borrow_time)
+    def decode(self, records: list[Record]) -> Decoded:
+        """What `records` hold. Nothing is learned or reported yet."""
+        stamps = [record.timestamp / 1000 for record in records] if self._may_borrow_time else None
+        gaps: list[Reject] = []
+        blocks, rejects = self._decoder.decode([record.value for record in records], stamps, gaps)
         if excess := self._admit_nodes(blocks):
-            if middle := len(records) // 2:  # home in on the messages to blame, at little cost to the rest
-                return self.feed(records[:middle]) | self.feed(records[middle:])
-            self._sink.reject(records[0], "limit", excess)
-            return False
-        for position, reason in rejects:
-            self._sink.reject(records[position], self._reject_kind(records[position]), reason)
-        if gaps:
-            example = f"a field at {place_of(records[gaps[0].position])}: {gaps[0].reason}"
-            self._sink.count_skipped("field", len(gaps), example)
+            if not (middle := len(records) // 2):
+                return Decoded([], [Fault(records[0], "limit", excess)])
+            first, second = self.decode(records[:middle]), self.decode(records[middle:])  # home in on it
+            return Decoded(first.blocks + second.blocks, first.faults + second.faults)
         if blocks and not self._is_described:
-            self._describe(records[_usable(records, rejects)[0]])
-        for block in blocks:
-            self._publish(partial(self.pipeline.feed, block, records[0].partition))
-        if blocks and self._silence is not None:
+            self._describe(records[min({*range(len(records))} - {at for at, _ in rejects})])
+        faults = [Fault(records[at], self._reject_kind(records[at]), reason) for at, reason in rejects]
+        return Decoded(blocks, faults + [Fault(records[at], "field", reason) for at, reason in gaps])
+
+    def learn(self, decoded: Decoded, partition: int) -> bool:
+        """Learn the blocks and report the faults. Tell whether there was anything to learn."""
+        for fault in decoded.faults:
+            self._sink.reject(fault)
+        for block in decoded.blocks:
+            self._publish(partial(self.pipeline.feed, block, partition))
+        if decoded.blocks and self._silence is not None:
             self._silence.heard()
-        return bool(blocks)
+        return bool(decoded.blocks)
+
+    def feed(self, records: list[Record]) -> bool:
+        """`decode`, then `learn`. With an aligner, all must be from one partition."""
+        return self.learn(self.decode(records), records[0].partition)
 
     def wait_for(self, partitions: Iterable[int]) -> bool:
         """Hold intervals open for these partitions alone, and tell whether that closed any."""
@@ -77,14 +89,6 @@ class ServedNetwork:
         self.pipeline.aligner.wait_for(partitions)
         self._publish(self.pipeline.drain)
         return self.pipeline.model.n_samples > before
-
-    def times_of(self, records: list[Record]) -> Floats:
-        """The time of each whole sample, or else of its record. A bad message has nothing to wait for."""
-        blocks, rejects, _ = self._decode(records, borrow_time=True)
-        usable = _usable(records, rejects)
-        times = np.full(len(records), -np.inf)
-        times[usable] = np.concatenate([[], *(block.times for block in blocks if block.times is not None)])
-        return times
 
     def check_silence(self) -> None:
         if self._silence is not None and (event := self._silence.check(self.pipeline.model.n_samples)):
@@ -104,14 +108,6 @@ class ServedNetwork:
         )
         pipeline = Pipeline.start(config.recipe, state["pipeline"], config.layout)
         return cls(state["key"], pipeline, numbering, config, sink)
-
-    def _decode(
-        self, records: list[Record], borrow_time: bool
-    ) -> tuple[list[Block], list[Reject], list[Reject]]:
-        """The blocks, the messages of no use, and the fields of no use in the others."""
-        stamps = [record.timestamp / 1000 for record in records] if borrow_time else None
-        gaps: list[Reject] = []
-        return *self._decoder.decode([record.value for record in records], stamps, gaps), gaps
 
     def _describe(self, record: Record) -> None:
         fallback = "time from the records' timestamps" if self._may_borrow_time else "no time field"
@@ -165,7 +161,3 @@ class ServedNetwork:
             self._sink.count_skipped("late", late, "a reading that came too late; see --lateness")
         if aligner and (absurd := aligner.n_absurd - n_absurd):
             self._sink.count_skipped("absurd_time", absurd, "a reading with an absurd time")
-
-
-def _usable(records: list[Record], rejects: list[Reject]) -> Ints:
-    return np.delete(np.arange(len(records)), [reject.position for reject in rejects])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from streamgl.checkpoint import State
 from streamgl.connectors.service.config import MAX_NAME_LENGTH, CommonConfig
 from streamgl.connectors.service.network import ServedNetwork
-from streamgl.connectors.service.sink import Record, Sink
+from streamgl.connectors.service.sink import Fault, Record, Sink
 
 
 class NetworkSet:
@@ -26,7 +26,9 @@ class NetworkSet:
         return network
 
     def feed(self, records: list[Record]) -> None:
-        any_usable = self._feed_by_key(records) if self._config.by_key else self.only.feed(records)
+        self.tally(records, self._feed_by_key(records) if self._config.by_key else self.only.feed(records))
+
+    def tally(self, records: list[Record], any_usable: bool) -> None:
         if self.n_read_in_vain is not None:
             self.n_read_in_vain = None if any_usable else self.n_read_in_vain + len(records)
 
@@ -52,7 +54,7 @@ class NetworkSet:
                 self.by_key[key].feed(own)
             elif refusal := self._refuse_key(key):
                 for record in own:
-                    self._sink.reject(record, *refusal)
+                    self._sink.reject(Fault(record, *refusal))
             elif (network := self._new(key)).feed(own):  # a key with only bad messages takes no place
                 self.by_key[key] = network
         return bool(self.by_key)

@@ -1,6 +1,6 @@
 """Where a worker's results and rejects go."""
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from streamgl.connectors.service.config import MAX_NAME_LENGTH
 from streamgl.connectors.service.journal import Journal
@@ -9,6 +9,14 @@ from streamgl.connectors.service.numbering import Message, split
 
 Record: TypeAlias = Any  # has a key, a value, a timestamp, and a topic, partition and offset
 Outbox: TypeAlias = Any  # writes to one topic
+
+
+class Fault(NamedTuple):
+    """Why a record is skipped, or with the kind "field" only one of its fields."""
+
+    record: Record
+    kind: str
+    reason: str
 
 
 class Sink:
@@ -34,10 +42,12 @@ class Sink:
             self._output.send(key, value)
         self._unsent.clear()
 
-    def reject(self, record: Record, kind: str, reason: str) -> None:
-        """Skip a message. Its dead letter is cut short if it would not fit."""
-        self.count_skipped(kind, 1, f"{place_of(record)}: {reason}")
-        if self._dead_letters is None:
+    def reject(self, fault: Fault) -> None:
+        """Count a fault. A skipped message's dead letter is cut short if it would not fit."""
+        record, kind, reason = fault
+        place = f"offset {record.offset} of partition {record.partition}"
+        self.count_skipped(kind, 1, f"{'a field at ' if kind == 'field' else ''}{place}: {reason}")
+        if self._dead_letters is None or kind == "field":
             return
         facts = {"kind": kind, "reason": reason[:300]}
         facts |= {name: getattr(record, name) for name in ("topic", "partition", "offset")}
@@ -57,7 +67,3 @@ class Sink:
     @property
     def is_full(self) -> bool:
         return any(outbox.is_full for outbox in self._outboxes)
-
-
-def place_of(record: Record) -> str:
-    return f"offset {record.offset} of partition {record.partition}"

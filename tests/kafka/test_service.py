@@ -12,6 +12,7 @@ from streamgl import GraphLearner, Monitor
 from streamgl.connectors.kafka import Cluster, load_networks, produce, read_graphs, read_results
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Recipe
+from streamgl.connectors.service.network import ServedNetwork
 from streamgl.simulations import relative_error
 from tests.kafka.rig import (
     BAD_MESSAGES,
@@ -101,12 +102,16 @@ def test_open_intervals_survive_a_restart_and_late_readings_are_counted(rig):
     assert_same_graphs(rig.graphs(), rig.file_run(messages, *LONG_FLAGS)[:4])
 
 
-def test_whole_samples_spread_over_partitions_are_learned_in_order_of_their_times(rig):
+def test_whole_samples_spread_over_partitions_are_decoded_once_and_learned_in_order(rig, monkeypatch):
+    decoded, decode = [], ServedNetwork.decode
+    monkeypatch.setattr(ServedNetwork, "decode", lambda own, lot: decoded.extend(lot) or decode(own, lot))
     messages = samples(table(600), timed=True)
     rig.create(partitions=3)
     for partition in range(3):
         rig.send(with_bad_messages(messages[partition::3]), partition=partition)
-    rig.run(partition_wait=0.1, recipe=Recipe({"half_life": 30}, every=timedelta(minutes=1)))
+    service = rig.run(partition_wait=0.1, recipe=Recipe({"half_life": 30}, every=timedelta(minutes=1)))
+    assert len(decoded) == count(service, "messages_total") == 618
+    assert sum(count(service, "rejects_total", kind=kind) for kind in ("tombstone", "invalid")) == 18
     expected = rig.file_run(messages, "--every", "1m", "--half-life", "30")[
         :-1
     ]  # a file ends its last minute
