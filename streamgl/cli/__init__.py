@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from streamgl.cli.config import is_configured, with_config
 from streamgl.cli.terminal import announcing_compilation, say
 from streamgl.errors import ConvergenceWarning, StreamglError
 
@@ -28,7 +29,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         known = cmd_name in self.list_commands(ctx)
-        return import_module(f"{__name__}.{cmd_name}").command if known else None
+        return with_config(import_module(f"{__name__}.{cmd_name}").command) if known else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["runs"] = set(args).isdisjoint(ctx.help_option_names)  # help must not wait for Numba to load
@@ -40,6 +41,14 @@ class _Commands(click.Group):
                 result = super().invoke(ctx)
             sys.stdout.flush()
             return result
+        except click.BadParameter as error:
+            if (
+                error.ctx is not None
+                and error.param is not None
+                and is_configured(error.ctx, error.param.name)
+            ):
+                error.param_hint = f"{error.param.get_error_hint(error.ctx)} in the --config file"
+            raise
         except StreamglError as error:
             raise click.ClickException(str(error)) from error
         except MemoryError:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import click
 
+from streamgl.cli.config import is_configured
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.spans import parse_span
 
@@ -58,10 +59,20 @@ def option_group(
     return decorate
 
 
+def _learner(**given: Any) -> dict[str, Any]:
+    ctx = click.get_current_context()
+    configured = {name for name in given if is_configured(ctx, name)}
+    typed = given.keys() - configured
+    for rivals in {"half_life", "window"}, {"degree", "alpha"}, {"degree", "beta"}:
+        if rivals & typed:
+            given = {name: value for name, value in given.items() if name not in rivals & configured}
+    return given
+
+
 # `learner`: the arguments of GraphLearner that were given, so that a checkpoint can supply the rest.
 learner_options = option_group(
     "learner",
-    dict,
+    _learner,
     click.Option(
         ["--degree"], type=float, metavar="K", help="Mean number of neighbours wanted.  [default: 6]"
     ),

@@ -3,17 +3,21 @@
 import csv
 import io
 import json
+from functools import partial
 
 from click.testing import CliRunner
 
 from streamgl.cli import main
 
 
-def track(arguments, status=0, stdin=None):
+def invoke(command, arguments, status=0, stdin=None):
     arguments = arguments.split() if isinstance(arguments, str) else list(map(str, arguments))
-    result = CliRunner().invoke(main, ["track", *arguments], stdin, catch_exceptions=False)
+    result = CliRunner().invoke(main, [command, *arguments], stdin, catch_exceptions=False)
     assert result.exit_code == status, result.stderr
     return result
+
+
+track = partial(invoke, "track")
 
 
 def edges(result):
