@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint kafka benchmark
+.PHONY: demo test quick lint kafka mqtt benchmark
 
 demo: .venv/has-plot
 	$(BIN)/streamgl demo --report demo.html
@@ -24,6 +24,9 @@ lint: .venv/has-test .venv/has-lint
 
 kafka: .venv/has-test
 	$(BIN)/python -m tests.kafka.broker
+
+mqtt: .venv/has-test
+	$(BIN)/python -m tests.mqtt.broker
 
 benchmark: .venv/has-test
 	$(BIN)/pip install --quiet --no-deps graph-structure-learning
