@@ -14,6 +14,7 @@ import numpy as np
 
 import streamgl
 from streamgl.checkpoint import State
+from streamgl.connectors.agreement import agreed_measurement, check_agrees
 from streamgl.connectors.blocks import BLOCK_CELLS, Block, Samples
 from streamgl.connectors.eventtime.alignment import Aligner
 from streamgl.connectors.eventtime.leaps import LeapScreen
@@ -22,15 +23,17 @@ from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import ABSURD, LATE
 from streamgl.errors import CheckpointError, InputError, StreamglError
 from streamgl.graph import Graph
+from streamgl.inputs.tables import Table
+from streamgl.model.links import Links
 
 if TYPE_CHECKING:
     from streamgl import Event, GraphLearner, Monitor
+    from streamgl.monitor.sensors import Sensor
 
-Result: TypeAlias = "Graph | Event"
+Result: TypeAlias = "Graph | Links | Event"
 Model: TypeAlias = "GraphLearner | Monitor"
 
 _LEAP = 5  # half-lives
-_OVERRIDDEN_BY = {"half_life": "window", "degree": "alpha"}
 _NO_SAMPLES = Samples((), np.empty((0, 0)))
 
 
@@ -61,6 +64,10 @@ class Recipe:
         How often to give a graph: a number of samples, a span of event time, or None for never.
     hold
         For how many seconds a node's last reading stands in for those that it does not send.
+    links
+        Give the direct links in place of each graph.
+    sensors
+        What is known of each sensor, by name.
 
     Examples
     --------
@@ -74,6 +81,8 @@ class Recipe:
     lateness: float | None = None
     every: int | timedelta | None = None
     hold: float | None = None
+    links: bool = False
+    sensors: "Mapping[str, Sensor] | None" = None
 
     def aligner(self) -> Aligner | None:
         """A new aligner, if there is an interval."""
@@ -95,6 +104,8 @@ class Pipeline:
     every
         A number of samples, counted from the very first, or a span of event time. With None, only events
         come out.
+    links
+        Give the direct links in place of each graph.
 
     Examples
     --------
@@ -105,13 +116,18 @@ class Pipeline:
     """
 
     def __init__(
-        self, model: Model, aligner: Aligner | None = None, every: int | timedelta | None = None
+        self,
+        model: Model,
+        aligner: Aligner | None = None,
+        every: int | timedelta | None = None,
+        links: bool = False,
     ) -> None:
         if every is not None and not (every.total_seconds() if isinstance(every, timedelta) else every) > 0:
             raise InputError(f"every must be above zero, not {every}")
         self.model = model
         self.aligner = aligner
         self.every = every
+        self.links = links
         self.observers: list[Observer] = []
         self._actions: deque[tuple[Callable[[Any], Any], Future[Any]]] = deque()
         memory = self.learner.half_life
@@ -124,37 +140,30 @@ class Pipeline:
     @classmethod
     def start(cls, recipe: Recipe, state: State | None = None, layout: Layout | None = None) -> "Pipeline":
         """A new pipeline, or the one in `state` provided that `recipe` and `layout` do not contradict it."""
-        pipeline = cls._start(recipe, state)
-        # Another measurement would take over the same node names, and nothing else would show it.
-        asked, saved = layout and _measurement(layout), (state or {}).get("measured")
-        if asked and saved and asked != saved:
-            raise CheckpointError(
-                f"--value {asked} conflicts with the checkpoint, which was made with --value {saved}; "
-                "give that to resume, or start a new checkpoint"
-            )
-        pipeline._measured = asked or saved
-        return pipeline
-
-    @classmethod
-    def _start(cls, recipe: Recipe, state: State | None) -> "Pipeline":
-        if recipe.interval is None and state is None and (recipe.lateness, recipe.hold) != (None, None):
-            raise InputError(f"--{'hold' if recipe.lateness is None else 'lateness'} needs --interval")
         if state is None:
+            if recipe.interval is None and (recipe.lateness, recipe.hold) != (None, None):
+                raise InputError(f"--{'hold' if recipe.lateness is None else 'lateness'} needs --interval")
             learner = streamgl.GraphLearner(**recipe.learner)
             model = learner if recipe.monitor is None else streamgl.Monitor(learner, **recipe.monitor)
-            return cls(model, recipe.aligner(), recipe.every)
-        saved = cls.from_state(state)
-        if "model" not in state:  # saved by the library, which aligns nothing
-            saved.aligner = recipe.aligner()
-        saved._check_agrees(recipe)
-        pipeline = cls(saved.model, saved.aligner, recipe.every)
-        pipeline._screen = saved._screen
+            saved = cls(model, recipe.aligner())
+        else:
+            saved = cls.from_state(state)
+            if "model" not in state:  # saved by the library, which aligns nothing
+                saved.aligner = recipe.aligner()
+            saved._resume(recipe)
+        pipeline = cls(saved.model, saved.aligner, recipe.every, recipe.links)
+        pipeline._screen, pipeline._measured = saved._screen, agreed_measurement(layout, saved._measured)
         pipeline._period = saved._period if saved.every == recipe.every else None
         return pipeline
 
     @property
     def learner(self) -> "GraphLearner":
         return self.model if isinstance(self.model, streamgl.GraphLearner) else self.model.learner
+
+    @property
+    def network(self) -> Graph | Links:
+        """The graph now, or the links if those are asked for."""
+        return self.learner.links if self.links else self.learner.graph
 
     @property
     def needs_time(self) -> bool:
@@ -196,7 +205,7 @@ class Pipeline:
             yield from self._learn(samples)
         if self._period is not None:
             self._period = None
-            yield self.model.graph
+            yield self.network
 
     def announce(self, events: Sequence["Event"]) -> None:
         """Tell the observers of `events` that no sample raised, such as `stream_silent`."""
@@ -264,23 +273,15 @@ class Pipeline:
         pipeline._screen.restore(state["screen"])
         return pipeline
 
-    def _check_agrees(self, recipe: Recipe) -> None:
+    def _resume(self, recipe: Recipe) -> None:
         if (self.model is self.learner) != (recipe.monitor is None):
             had = "without" if self.model is self.learner else "with"
             raise CheckpointError(f"the checkpoint was made {had} monitoring, and can only resume {had} it")
-        timing = {"interval": recipe.interval, "lateness": recipe.lateness, "hold": recipe.hold}
-        groups = (self.learner, recipe.learner), (self.model, recipe.monitor or {}), (self.aligner, timing)
-        for holder, asked in groups:
-            for name, value in asked.items():
-                rival = _OVERRIDDEN_BY.get(name, name)
-                known = rival if getattr(holder, rival, None) is not None and rival not in asked else name
-                if value is not None and (known, getattr(holder, known, None)) != (name, value):
-                    saved = getattr(holder, known, None)
-                    had = f"without {_flag(known)}" if saved is None else f"with {_flag(known, saved)}"
-                    raise CheckpointError(
-                        f"{_flag(name, value)} conflicts with the checkpoint, which was made {had}; "
-                        "leave the option out to resume, or start a new checkpoint"
-                    )
+        check_agrees(self.learner, recipe.learner)
+        check_agrees(
+            self.aligner, {"interval": recipe.interval, "lateness": recipe.lateness, "hold": recipe.hold}
+        )
+        check_agrees(self.model, recipe.monitor or {})
 
     def _learn(self, samples: Samples) -> Iterator[Result]:
         if not self.model.n_samples and len(samples) and not (seen := np.isfinite(samples.values[0])).all():
@@ -295,11 +296,13 @@ class Pipeline:
             return
         every = self.every or 0
         while every and len(samples) >= (due := every - self.model.n_samples % every):
-            if due == every and self.model is self.learner and not self.observers:
-                yield from self.learner.track(samples.values, samples.times, every, samples.nodes)
+            if due == every and self.model is self.learner and not (self.observers or self.links):
+                yield from self.learner.track(
+                    Table(samples.nodes, samples.values, samples.times), every=every
+                )
                 return
             yield from self._absorb(samples[:due])
-            yield self.model.graph
+            yield self.network
             samples = samples[due:]
         yield from self._absorb(samples)
 
@@ -311,7 +314,7 @@ class Pipeline:
         starts = np.flatnonzero(np.diff(periods, prepend=math.nan)).tolist()
         for start, stop in zip(starts, [*starts[1:], len(samples)], strict=False):
             if self._period not in (None, periods[start]):
-                yield self.model.graph
+                yield self.network
             yield from self._absorb(samples[start:stop])
             self._period = float(periods[start])
 
@@ -319,24 +322,7 @@ class Pipeline:
         while len(samples):
             room = min((observer.room for observer in self.observers), default=len(samples))
             lot, samples = samples[:room], samples[room:]
-            events = self.model.learn_many(lot.values, lot.times, lot.nodes) or []
+            events = self.model.learn_many(Table(lot.nodes, lot.values, lot.times)) or []
             for observer in self.observers:
                 observer.observe(self.model, lot, events)
             yield from events
-
-
-def _measurement(layout: Layout) -> str | None:
-    """What the nodes of long format measure. Several become part of the nodes' names, where case counts."""
-    if layout.node is None or not layout.values:
-        return None
-    return layout.values[0].casefold() if len(layout.values) == 1 else " --value ".join(sorted(layout.values))
-
-
-def _flag(name: str, value: object = True) -> str:
-    """An option as it is typed."""
-    name = name.replace("_", "-")
-    if isinstance(value, bool):
-        return f"--{name}" if value else f"--no-{name}"
-    if isinstance(value, timedelta):
-        return f"--{name} {value.total_seconds():.12g}s"
-    return f"--{name} {value:.12g}" if isinstance(value, float) else f"--{name} {value}"

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import click
 
 from streamgl.cli.config import is_configured
-from streamgl.connectors.layout import Layout
 from streamgl.connectors.spans import parse_span
 
 Command: TypeAlias = Callable[..., Any]
@@ -89,58 +88,3 @@ learner_options = option_group(
     click.Option(["--beta"], type=float, help="The weight of the squared-norm term."),
     click.Option(["--tol"], type=float, help="Largest relative error of a graph.  [default: 0.001]"),
 )
-
-
-def _once(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> str | None:
-    """Click would keep the last of a repeated option, and say nothing."""
-    if len(set(given)) > 1:
-        raise click.BadParameter(f"give only one, not {' and '.join(map(repr, given))}.")
-    return given[0] if given else None
-
-
-def _single(flag: str, metavar: str, text: str) -> click.Option:
-    return click.Option([flag], metavar=metavar, multiple=True, callback=_once, help=text)
-
-
-def _repeatable(names: list[str], metavar: str, text: str) -> click.Option:
-    return click.Option(names, metavar=metavar, multiple=True, help=f"{text} May be repeated.")
-
-
-def _layout_options(build: Callable[..., Layout], node: click.Option) -> Callable[[Command], Command]:
-    return option_group(
-        "layout",
-        build,
-        _single("--time", "COL", "The time column or field.  [default: recognised]"),
-        _single("--time-format", "FORMAT", "s, ms, us, ns, excel, or a pattern such as %d/%m/%Y."),
-        node,
-        _repeatable(["--value", "values"], "COL", "Holds readings."),
-        _repeatable(["--ignore"], "COL", "Leave this out."),
-        _repeatable(["--missing"], "TEXT", "Marks a missing reading, as -9999."),
-    )
-
-
-def _table_layout(node: tuple[str, ...], **given: Any) -> Layout:
-    return Layout(node=node[0] if node else None, subnodes=node[1:], **given)
-
-
-# `layout`: a Layout. Only in a table may several columns name a node.
-_NODE = "Long format: the column or field that names the sensor."
-layout_options = _layout_options(Layout, _single("--node", "COL", _NODE))
-table_layout_options = _layout_options(_table_layout, _repeatable(["--node"], "COL", _NODE))
-
-# `timing`: `interval` and `lateness` in seconds, where given, as Recipe takes them.
-timing_options = option_group(
-    "timing",
-    dict,
-    click.Option(
-        ["--interval"], type=Seconds(), help="Gather readings into one sample for each interval: 1h."
-    ),
-    click.Option(
-        ["--lateness"],
-        type=Seconds(),
-        help="How long an interval waits after its end.  [default: one interval]",
-    ),
-)
-
-# The type of an --every option: an int or a timedelta, as Recipe takes it.
-EVERY = Span("n|duration", int)
