@@ -9,9 +9,9 @@ from typing import Any
 
 from streamgl.connectors.files import read_rows
 from streamgl.connectors.notes import quote
-from streamgl.connectors.schema.cells import BLANKS, decimal_marks, parse_number
 from streamgl.connectors.spans import parse_span
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import BLANKS, decimal_marks, parse_number
 from streamgl.monitor.sensors import FIELDS, NUMBERS, Sensor
 
 _NAMES = ("node", "sensor", "sensor_id", "id")
