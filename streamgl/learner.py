@@ -10,17 +10,24 @@ import numpy as np
 from river import base
 
 from streamgl import checkpoint
-from streamgl.arrays import Floats
+from streamgl.arrays import Flags, Floats
 from streamgl.checkpoint import State
 from streamgl.errors import InputError
 from streamgl.graph import Graph
+from streamgl.inputs.limits import LARGEST_READING
 from streamgl.inputs.parameters import Fixed, positive, whole
-from streamgl.inputs.tables import Nodes, as_row, as_table
-from streamgl.inputs.times import to_seconds
-from streamgl.preprocess.running import WILD, Standardizer
+from streamgl.inputs.tables import Nodes, Table, as_row, as_table, like_table
+from streamgl.inputs.times import LONGEST_LEAP, disorder, to_seconds, without_leaps
+from streamgl.model.neighbor_mean import neighbor_mean
+from streamgl.preprocess.findings import Findings
+from streamgl.preprocess.rules import WILD, Overrules, Rules
+from streamgl.preprocess.running import Standardizer
+from streamgl.preprocess.unjudged import unjudged
 from streamgl.stream.engine import Engine
 from streamgl.stream.intake import Intake
 from streamgl.stream.settings import DEGREE, HALF_LIFE, TOL, checked_settings, checked_sparsity
+
+_FIRST_WARNING = 128  # samples; before that, little can be judged
 
 
 class GraphLearner(base.Transformer):
@@ -38,11 +45,15 @@ class GraphLearner(base.Transformer):
     window
         Instead of a half-life, weigh this many of the latest samples equally. Needs no N x N memory.
     standardize
-        Put each node on its own scale, and withhold wild and stuck readings.
+        Put each node on its own scale, find markers and counters, and withhold wild and stuck readings.
     alpha, beta
         Instead of `degree`, fix the problem that `solve` states.
     tol
         The largest relative distance of any graph from the exact optimum.
+    markers
+        Overrules which values mean a gap: a list of those that do, or a dict to whether each does.
+    counters
+        Likewise, which nodes are meters that only rise, and so are learned by their increments.
 
     Examples
     --------
@@ -64,6 +75,8 @@ class GraphLearner(base.Transformer):
     alpha = Fixed[float | None]()
     beta = Fixed[float | None]()
     tol = Fixed[float]()
+    markers = Fixed[dict[float, bool] | None]()
+    counters = Fixed[dict[str, bool] | None]()
 
     def __init__(
         self,
@@ -74,7 +87,12 @@ class GraphLearner(base.Transformer):
         alpha: float | None = None,
         beta: float | None = None,
         tol: float = TOL,
+        markers: Overrules = None,
+        counters: Overrules = None,
     ) -> None:
+        self.rules = Rules(markers, counters)
+        self.markers = None if markers is None else self.rules.markers
+        self.counters = None if counters is None else self.rules.counters
         self.degree = degree
         self.half_life = half_life
         self.window = window
@@ -84,7 +102,9 @@ class GraphLearner(base.Transformer):
         self.tol = tol
         sparsity = checked_sparsity(degree, alpha, beta, tol)
         self._settings = checked_settings(sparsity, half_life, window, standardize)
-        self._intake = Intake(Engine(self._settings, Standardizer(self._settings.standardize)))
+        self._intake = Intake(Engine(self._settings, Standardizer(self._settings.standardize, self.rules)))
+        self._warn_at = _FIRST_WARNING
+        self._warned: set[Hashable] = set()
         self._needs_time = isinstance(half_life, timedelta)
 
     def learn_one(self, x: Mapping[Any, Any], t: Any = None) -> None:
@@ -118,21 +138,17 @@ class GraphLearner(base.Transformer):
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """Each reading as its neighbours imply it: their weighted mean, put back into the node's own units.
 
-        This fills in missing readings too. A node with no neighbour that reported keeps its own reading.
+        This fills gaps too, and never gives NaN. A counter, or a node with no neighbour that reported, keeps
+        its own reading; failing that its latest; and if it has never had one, it is left out.
         """
         columns, readings = as_row(x)
-        sources, targets, weights = self.graph.edge_arrays
-        engine = self._intake.settled()
-        center, scale = (self.center, self.scale) if self.standardize else (0.0, 1.0)
-        with np.errstate(all="ignore"):
-            scores = (engine.index.arrange(columns, readings[None])[0] - center) / scale
-            usable = np.abs(scores) < (WILD if self.standardize else math.inf)
-            ends, others = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-            shares = np.concatenate([weights, weights]) * usable[others]
-            mean = np.bincount(ends, shares * np.where(usable, scores, 0)[others], len(scores))
-            implied = center + scale * mean / np.bincount(ends, shares, len(scores))
-        implied = np.append(implied, np.nan)[engine.index.places(columns)]
-        return dict(zip(columns, np.where(np.isnan(implied), readings, implied).tolist(), strict=True))
+        implied = self._implied(columns, readings[None])[0].tolist()
+        return {node: value for node, value in zip(columns, implied, strict=True) if value == value}
+
+    def transform_many(self, table: Any) -> Any:
+        """`transform_one` of each row, in a table of the same type. What that would leave out is 0 here."""
+        columns, values, _ = as_table(table)
+        return like_table(table, columns, np.nan_to_num(self._implied(columns, values)))
 
     def forget(self, keep: float) -> None:
         """Cut the weight of all that was learned to that of `keep` samples, as after a known change."""
@@ -142,7 +158,34 @@ class GraphLearner(base.Transformer):
     @property
     def graph(self) -> Graph:
         """The graph now. It has no edges during the first 11 samples."""
-        return self._intake.graph()
+        graph = self._intake.graph()
+        if graph.n_samples >= self._warn_at:
+            self._warn(graph)
+        return graph
+
+    @property
+    def findings(self) -> Findings:
+        """The markers and counters found so far, and the sensors that cannot be judged, with why."""
+        graph, engine = self._intake.graph(), self._intake.settled()
+        standardizer, least = engine.standardizer, engine.judging.least_overlap
+        causes = {
+            "constant": np.isnan(standardizer.scale) & self.standardize,
+            "stuck": standardizer.stuck_for(least) & standardizer.idle_for(least),
+        }
+        present, memory = ~np.isnan(self._without_markers(engine.history.samples())), engine.store.memory
+        reasons = unjudged(graph, present, memory, min(least, memory), causes)
+        return standardizer.findings(graph.nodes).with_unjudged(reasons)
+
+    @property
+    def markers_found(self) -> list[tuple[Hashable, float]]:
+        """Each node and value that is taken for a marker. Unlike `findings`, this needs no solve."""
+        markers, nodes = self._intake.settled().standardizer.markers(), self.nodes
+        return [(nodes[node], value) for node, values in markers.items() for value in values]
+
+    @property
+    def is_counter(self) -> Flags:
+        """For each node, whether it is learned by its increments; `center` and `scale` are then theirs."""
+        return self._intake.settled().standardizer.is_counter
 
     @property
     def distances(self) -> Floats:
@@ -179,6 +222,17 @@ class GraphLearner(base.Transformer):
         """Each node's robust running standard deviation, which standardising divides by. NaN likewise."""
         return self._intake.settled().standardizer.scale
 
+    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """An empty learner with `new_params` changed; or, with `include_attributes`, a copy of this one."""
+        fresh = super().clone(new_params)
+        if not include_attributes:
+            return fresh
+        if changed := [name for name in new_params or () if getattr(fresh, name) != getattr(self, name)]:
+            raise InputError(
+                f"what has been learned depends on {changed[0]}; to change it, leave out include_attributes"
+            )
+        return self.from_state(self.to_state())
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint, atomically."""
         checkpoint.save(path, self.to_state())
@@ -190,7 +244,8 @@ class GraphLearner(base.Transformer):
 
     def to_state(self) -> State:
         """Everything learned, as plain values and arrays that later learning does not change."""
-        facts = {"kind": "learner", "version": checkpoint.VERSION, "parameters": self._get_params()}
+        parameters = self._get_params() | {"markers": self.markers and list(self.markers.items())}
+        facts = {"kind": "learner", "version": checkpoint.VERSION, "parameters": parameters}
         engine = self._intake.settled()
         return facts | engine.to_state() | {"standardizer": engine.standardizer.to_state()}
 
@@ -205,16 +260,55 @@ class GraphLearner(base.Transformer):
 
     def __setstate__(self, state: State) -> None:
         state = checkpoint.upgraded(state, state.get("version", 1))  # a pickle, or a state that a user kept
-        GraphLearner.__init__(self, **state["parameters"])
-        standardizer = Standardizer.from_state(state["standardizer"], self._settings.standardize)
+        markers = state["parameters"].get("markers")
+        GraphLearner.__init__(self, **state["parameters"] | {"markers": markers and dict(markers)})
+        standardizer = Standardizer.from_state(state["standardizer"], self._settings.standardize, self.rules)
         self._intake = Intake(Engine.from_state(state, self._settings, standardizer))
 
     def _checked(self, table: Any, t: Any, nodes: Iterable[Hashable] | None) -> tuple[Nodes, Floats, Floats]:
         columns, values, times = as_table(table, t, nodes)
-        times = np.full(len(values), np.nan) if times is None else times
+        if times is None:
+            times = np.full(len(values), np.nan)
+        elif not isinstance(table, Table):
+            if fault := disorder(times):
+                raise InputError(f"the table's rows are {fault}; sort them by time, oldest first")
+            if isinstance(self.half_life, timedelta):
+                times = without_leaps(times, LONGEST_LEAP * self.half_life.total_seconds())
         if self._needs_time and np.isnan(times).any():
             row = np.isnan(times).argmax()
             raise InputError(
                 f"half_life is a duration, so every sample needs its time, t; row {row} has none"
             )
         return columns, values, times
+
+    def _warn(self, graph: Graph) -> None:
+        """Log the sensors that cannot be judged, each once. The search grows rarer as the stream goes on."""
+        self._warn_at, engine = 2 * graph.n_samples, self._intake.settled()
+        if (engine.standardizer.idle_for(0) | engine.judging.excluded).any():
+            found = self.findings
+            news = {node: found[node] for node in found if found[node].unjudged and node not in self._warned}
+            self._warned.update(news)
+            Findings(news).log()
+
+    def _without_markers(self, samples: Floats) -> Floats:
+        """Put NaN for each gap and marker, in place."""
+        samples[~(np.abs(samples) < LARGEST_READING)] = np.nan
+        for node, values in self._intake.settled().standardizer.markers().items():
+            samples[np.isin(samples[:, node], list(values)), node] = np.nan
+        return samples
+
+    def _implied(self, columns: Nodes, values: Floats) -> Floats:
+        graph, engine = self.graph, self._intake.settled()
+        own = self._without_markers(engine.index.arrange(columns, values).copy())
+        center, scale = (self.center, self.scale) if self.standardize else (0.0, 1.0)
+        scores = (own - center) / np.where(self.is_counter, np.nan, scale)
+        scores[np.abs(scores) >= (WILD if self.standardize else math.inf)] = np.nan
+        implied = center + np.where(self.is_counter, np.nan, scale) * neighbor_mean(graph, scores)
+        implied = np.where(np.isnan(implied), own, implied)
+        if np.isnan(implied).any() and len(past := self._without_markers(engine.history.samples()[::-1])):
+            latest = past[np.isnan(past).argmin(axis=0), np.arange(past.shape[1])]
+            implied = np.where(np.isnan(implied), np.where(np.isnan(latest), self.center, latest), implied)
+        places = engine.index.places(columns)
+        result = np.where(np.abs(values) < LARGEST_READING, values, np.nan)
+        result[:, places >= 0] = implied[:, places[places >= 0]]
+        return result

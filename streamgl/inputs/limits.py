@@ -27,4 +27,6 @@ def _free_memory() -> int:
         free = min(
             free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss
         )
+    if hasattr(psutil, "RLIMIT_AS") and (limit := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) >= 0:
+        free = min(free, limit - psutil.Process().memory_info().vms)  # as `ulimit -v` sets it
     return free

@@ -74,6 +74,21 @@ def as_table(table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None)
     return Table(names, values.astype(np.float64, copy=False), times)
 
 
+def like_table(table: Any, nodes: Nodes, values: Floats) -> Any:
+    """`values` in the form of `table`: an array, or the same dataframe with those columns replaced."""
+    if not hasattr(table, "columns"):
+        return values
+    import narwhals
+
+    frame = narwhals.from_native(table, eager_only=True)
+    backend = narwhals.get_native_namespace(frame)
+    columns = (
+        narwhals.new_series(node, column, backend=backend)
+        for node, column in zip(nodes, values.T, strict=True)
+    )  # type: ignore[arg-type]
+    return frame.with_columns(*columns).to_native()
+
+
 def require_distinct(nodes: Nodes) -> None:
     if len(set(nodes)) < len(nodes):
         raise InputError(f"the node {Counter(nodes).most_common(1)[0][0]!r} names more than one column")

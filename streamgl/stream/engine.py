@@ -207,7 +207,7 @@ class Engine:
             return
         self.store.add_nodes(len(nodes))
         self.index.add(nodes)
-        self.standardizer.add_nodes(len(nodes))
+        self.standardizer.add_nodes(nodes)
         self.history.add_nodes(len(nodes))
         self._schedule.add_nodes(len(nodes), self.n_samples)
         self._tracker.stop()
