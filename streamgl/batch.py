@@ -9,6 +9,7 @@ from streamgl.distances.sampled import SampledSums
 from streamgl.distances.source import Judging
 from streamgl.graph import Graph
 from streamgl.inputs.limits import LARGEST_READING
+from streamgl.inputs.pairs import Restriction, as_pairs
 from streamgl.inputs.tables import as_table, require_distinct
 from streamgl.inputs.times import disorder
 from streamgl.preprocess.findings import Findings
@@ -47,6 +48,8 @@ def learn_graph(
     nodes: Iterable[Hashable] | None = None,
     markers: Overrules = None,
     counters: Overrules = None,
+    allowed: Any = None,
+    forbidden: Any = None,
 ) -> TableGraph:
     """The graph of an array or dataframe, samples x nodes, whose rows weigh equally.
 
@@ -56,7 +59,7 @@ def learn_graph(
     ----------
     table
         An array, nested lists, or a pandas, Polars or Arrow table.
-    degree, standardize, alpha, beta, tol, markers, counters
+    degree, standardize, alpha, beta, tol, markers, counters, allowed, forbidden
         As for `GraphLearner`.
     nodes
         The names of an array's columns.
@@ -69,6 +72,7 @@ def learn_graph(
     [(0, 1), (2, 3)]
     """
     wanted, problem = checked_sparsity(degree, alpha, beta, tol)
+    restriction = Restriction(as_pairs("allowed", allowed), as_pairs("forbidden", forbidden))
     names, values, times = as_table(table, nodes=nodes)
     require_distinct(names)
     if times is not None and disorder(times):  # steps and counters show only in the order of time
@@ -87,6 +91,7 @@ def learn_graph(
     mute = np.flatnonzero(causes["constant"])
     present[:, mute] = np.abs(values[:, mute]) < LARGEST_READING
     least = least_overlap(len(values))
-    findings = findings.with_unjudged(unjudged(graph, present, len(values), least, causes))
+    reasons = unjudged(graph, present, len(values), least, causes, restriction)
+    findings = findings.including(reasons, restriction.unknown(names))
     findings.log()
     return TableGraph(graph, findings)

@@ -15,6 +15,7 @@ from streamgl.checkpoint import State
 from streamgl.errors import InputError
 from streamgl.graph import Graph
 from streamgl.inputs.limits import LARGEST_READING
+from streamgl.inputs.pairs import NamePairs, Restriction, as_pairs
 from streamgl.inputs.parameters import Fixed, positive, whole
 from streamgl.inputs.tables import Nodes, Table, as_row, as_table, like_table
 from streamgl.inputs.times import LONGEST_LEAP, disorder, to_seconds, without_leaps
@@ -54,6 +55,9 @@ class GraphLearner(base.Transformer):
         Overrules which values mean a gap: a list of those that do, or a dict to whether each does.
     counters
         Likewise, which nodes are meters that only rise, and so are learned by their increments.
+    allowed, forbidden
+        The only pairs that may be edges, and pairs that may not: any iterable of two node names, or an array
+        with two columns. A name need not be a node yet.
 
     Examples
     --------
@@ -77,6 +81,8 @@ class GraphLearner(base.Transformer):
     tol = Fixed[float]()
     markers = Fixed[dict[float, bool] | None]()
     counters = Fixed[dict[str, bool] | None]()
+    allowed = Fixed[NamePairs | None]()
+    forbidden = Fixed[NamePairs | None]()
 
     def __init__(
         self,
@@ -89,7 +95,12 @@ class GraphLearner(base.Transformer):
         tol: float = TOL,
         markers: Overrules = None,
         counters: Overrules = None,
+        allowed: Any = None,
+        forbidden: Any = None,
     ) -> None:
+        self.allowed = as_pairs("allowed", allowed)
+        self.forbidden = as_pairs("forbidden", forbidden)
+        self._restriction = Restriction(self.allowed, self.forbidden)
         self.rules = Rules(markers, counters)
         self.markers = None if markers is None else self.rules.markers
         self.counters = None if counters is None else self.rules.counters
@@ -173,8 +184,8 @@ class GraphLearner(base.Transformer):
             "stuck": standardizer.stuck_for(least) & standardizer.idle_for(least),
         }
         present, memory = ~np.isnan(self._without_markers(engine.history.samples())), engine.store.memory
-        reasons = unjudged(graph, present, memory, min(least, memory), causes)
-        return standardizer.findings(graph.nodes).with_unjudged(reasons)
+        reasons = unjudged(graph, present, memory, min(least, memory), causes, self._restriction)
+        return standardizer.findings(graph.nodes).including(reasons, self.unknown_nodes)
 
     @property
     def markers_found(self) -> list[tuple[Hashable, float]]:
@@ -196,6 +207,11 @@ class GraphLearner(base.Transformer):
     def nodes(self) -> Nodes:
         """The nodes, in order of arrival. The same tuple until one joins or is retired."""
         return self._intake.settled().index.nodes
+
+    @property
+    def unknown_nodes(self) -> Nodes:
+        """The names in `allowed` and `forbidden` that are not nodes, or not yet."""
+        return self._restriction.unknown(self.nodes)
 
     @property
     def n_samples(self) -> int:
@@ -245,6 +261,10 @@ class GraphLearner(base.Transformer):
     def to_state(self) -> State:
         """Everything learned, as plain values and arrays that later learning does not change."""
         parameters = self._get_params() | {"markers": self.markers and list(self.markers.items())}
+        parameters |= {
+            name: None if pairs is None else pairs.to_state()
+            for name, pairs in self._restriction._asdict().items()
+        }
         facts = {"kind": "learner", "version": checkpoint.VERSION, "parameters": parameters}
         engine = self._intake.settled()
         return facts | engine.to_state() | {"standardizer": engine.standardizer.to_state()}
@@ -260,8 +280,14 @@ class GraphLearner(base.Transformer):
 
     def __setstate__(self, state: State) -> None:
         state = checkpoint.upgraded(state, state.get("version", 1))  # a pickle, or a state that a user kept
-        markers = state["parameters"].get("markers")
-        GraphLearner.__init__(self, **state["parameters"] | {"markers": markers and dict(markers)})
+        parameters = dict(state["parameters"])
+        for name, build in (
+            ("markers", dict),
+            ("allowed", NamePairs.from_state),
+            ("forbidden", NamePairs.from_state),
+        ):
+            parameters[name] = None if parameters.get(name) is None else build(parameters[name])
+        GraphLearner.__init__(self, **parameters)
         standardizer = Standardizer.from_state(state["standardizer"], self._settings.standardize, self.rules)
         self._intake = Intake(Engine.from_state(state, self._settings, standardizer))
 
@@ -284,11 +310,12 @@ class GraphLearner(base.Transformer):
     def _warn(self, graph: Graph) -> None:
         """Log the sensors that cannot be judged, each once. The search grows rarer as the stream goes on."""
         self._warn_at, engine = 2 * graph.n_samples, self._intake.settled()
-        if (engine.standardizer.idle_for(0) | engine.judging.excluded).any():
+        if any(self._restriction) or (engine.standardizer.idle_for(0) | engine.judging.excluded).any():
             found = self.findings
             news = {node: found[node] for node in found if found[node].unjudged and node not in self._warned}
-            self._warned.update(news)
-            Findings(news).log()
+            unknown = tuple(name for name in found.unknown if name not in self._warned)
+            self._warned.update(news, unknown)
+            Findings(news, unknown).log()
 
     def _without_markers(self, samples: Floats) -> Floats:
         """Put NaN for each gap and marker, in place."""

@@ -85,12 +85,14 @@ class Finding:
 class Findings(Mapping[Hashable, Finding]):
     """A `Finding` for each sensor of which there is something to say, as `found` gives them.
 
+    `unknown` holds the names in allowed or forbidden pairs that are not nodes.
+
     >>> Findings({"roof": Finding(markers={-9999.0: 12})}).notes(flags=True)
     ["took -9999 for a missing reading, 12 times in 'roof'; --not-missing -9999 keeps it"]
     """
 
-    def __init__(self, found: Mapping[Hashable, Finding]) -> None:
-        self._found = dict(found)
+    def __init__(self, found: Mapping[Hashable, Finding], unknown: tuple[Hashable, ...] = ()) -> None:
+        self._found, self.unknown = dict(found), unknown
 
     def __getitem__(self, node: Hashable) -> Finding:
         return self._found[node]
@@ -104,16 +106,18 @@ class Findings(Mapping[Hashable, Finding]):
     def __repr__(self) -> str:
         return "\n".join(self.notes()) or "no findings"
 
-    def with_unjudged(self, reasons: Mapping[Hashable, tuple[str, tuple[Hashable, ...]]]) -> "Findings":
-        """These findings, with `unjudged` and `apart_from` set for some nodes."""
+    def including(
+        self, reasons: Mapping[Hashable, tuple[str, tuple[Hashable, ...]]], unknown: tuple[Hashable, ...]
+    ) -> "Findings":
+        """These findings, with `unjudged` and `apart_from` set for some nodes, and with `unknown` names."""
         added = {
             node: replace(self.get(node, Finding()), unjudged=why, apart_from=others)
             for node, (why, others) in reasons.items()
         }
-        return Findings(self._found | added)
+        return Findings(self._found | added, unknown)
 
     def log(self) -> None:
-        """Pass the notes to the `streamgl.findings` logger: as warnings where a sensor cannot be judged."""
+        """Pass the notes to the `streamgl.findings` logger: as warnings where something cannot be done."""
         for note in self.notes():
             _LOG.log(logging.WARNING if note.startswith("cannot") else logging.INFO, "%s", note)
 
@@ -147,6 +151,8 @@ class Findings(Mapping[Hashable, Finding]):
                 notes.append(
                     f"cannot judge {_listed(nodes)}: {reason}{example}; {_CURES[why].format_map(words)}"
                 )
+        if self.unknown:
+            notes.append(f"cannot find {_listed(self.unknown)}, named in pairs, among the sensors so far")
         return notes
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.graph import Graph
+from streamgl.inputs.pairs import Restriction
 
 _TRUSTED = 2  # times the least overlap; a node with less weight has edges only by luck
 _MOST_COMPARED = 1024  # nodes; any others that have no edges are still named
@@ -19,6 +20,7 @@ def unjudged(
     memory: float,
     least_overlap: float,
     causes: dict[str, Flags],
+    restriction: Restriction,
 ) -> dict[Hashable, tuple[str, tuple[Hashable, ...]]]:
     """For each such node, the reason and some of the nodes that it is apart from.
 
@@ -40,7 +42,8 @@ def unjudged(
     )
     reasons |= dict.fromkeys(apart, "apart")
     if len(others) > 1:
-        reasons = dict.fromkeys(np.flatnonzero(is_isolated).tolist(), "slow") | reasons
+        why = "slow" if restriction == Restriction() else "barred"
+        reasons = dict.fromkeys(np.flatnonzero(is_isolated).tolist(), why) | reasons
     return {
         nodes[node]: (reasons[node], tuple(nodes[other] for other in apart.get(node, ())))
         for node in sorted(reasons)
