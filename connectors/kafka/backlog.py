@@ -9,13 +9,25 @@ import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from streamgl.arrays import Floats
-from streamgl.connectors.service.sink import Record
+from streamgl.connectors.service.records import Record
 
 _RECORD_OVERHEAD = 300  # bytes of Python objects around a key and a value
+
+
+class Mark(NamedTuple):
+    """The offset after a record, and the leader that wrote it. It shows whether the log was cut since."""
+
+    end: int
+    leader_epoch: int
+
+    @classmethod
+    def after(cls, record: Record) -> "Mark":
+        return cls(record.offset + 1, record.leader_epoch)
 
 
 @dataclass(slots=True)
@@ -31,8 +43,11 @@ class _Chunk:
 class Backlog:
     """A queue for each partition. Times of arrival are the caller's, from a monotonic clock."""
 
-    def __init__(self, offsets: Mapping[int, int], wait: float) -> None:
+    def __init__(
+        self, offsets: Mapping[int, int], wait: float, marks: Mapping[int, Mark] | None = None
+    ) -> None:
         self.offsets = dict(offsets)  # the next to process
+        self.marks = dict(marks or {})  # of the last records processed
         self.size = 0  # bytes, roughly
         self._wait = wait
         self._queues: dict[int, deque[_Chunk]] = {partition: deque() for partition in offsets}
@@ -41,7 +56,7 @@ class Backlog:
         self._taken_until = -math.inf  # the latest arrival among the records taken
 
     def put(self, partition: int, records: list[Record], now: float) -> None:
-        size = sum(record.serialized_value_size for record in records) + _RECORD_OVERHEAD * len(records)
+        size = sum(len(record.value or b"") for record in records) + _RECORD_OVERHEAD * len(records)
         self._queues[partition].append(_Chunk(records, now, size))
         self.size += size
 
@@ -52,6 +67,11 @@ class Backlog:
             self._complete_at[partition] = asked_at
         if not self._queues[partition]:
             self.offsets[partition] = position  # past transaction markers and what compaction removed
+
+    def fetched_mark(self, partition: int) -> Mark | None:
+        """That of the last record put here, or else processed before."""
+        queue = self._queues[partition]
+        return Mark.after(queue[-1].records[-1]) if queue else self.marks.get(partition)
 
     @property
     def queued(self) -> list[int]:
@@ -117,6 +137,7 @@ class Backlog:
         chunk.times = None if chunk.times is None else chunk.times[limit:]
         if not chunk.records:
             self.size -= self._queues[partition].popleft().size
-        self.offsets[partition] = records[-1].offset + 1
+        self.marks[partition] = mark = Mark.after(records[-1])
+        self.offsets[partition] = mark.end
         self._taken_until = max(self._taken_until, chunk.arrived)
         return records

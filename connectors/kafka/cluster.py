@@ -4,13 +4,13 @@ import logging
 import logging.handlers
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError, RetriableError, UnknownBrokerIdError
 
+from streamgl.connectors.kafka.security import MECHANISMS, OBJECTS, secured
 from streamgl.connectors.service.errors import BrokerError
 from streamgl.errors import InputError
 
@@ -25,6 +25,7 @@ _DEFAULTS = {
     "heartbeat_interval_ms": 1_000,
     "fetch_max_wait_ms": 100,
     "max_partition_fetch_bytes": 4 << 20,
+    "fetch_max_bytes": 8 << 20,
     "max_block_ms": 15_000,
     "metrics_enabled": False,
 }
@@ -41,9 +42,12 @@ _LIBRDKAFKA_NAMES = {
     "ssl_certificate_location": "ssl_certfile",
     "ssl_key_location": "ssl_keyfile",
     "ssl_key_password": "ssl_password",
+    "ssl_crl_location": "ssl_crlfile",
+    "ssl_cipher_suites": "ssl_ciphers",
 }
 _CHOICES = {
     "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+    "sasl_mechanism": tuple(MECHANISMS),
     "compression_type": ("gzip", "snappy", "lz4", "zstd"),
 }
 # At DEBUG these write out the client's settings and the bytes of its login.
@@ -72,8 +76,9 @@ class Cluster:
             if name.startswith(ENVIRONMENT_PREFIX)
         ]
         given += [(name, value, name) for name, value in settings.items()]
-        self._settings = _DEFAULTS | dict(_setting(*entry) for entry in given)
-        _check_security(self._settings)
+        self._settings = secured(
+            _DEFAULTS | dict(_setting(*entry) for entry in given if entry[1] is not None)
+        )
         if any(name.startswith(("sasl_", "ssl_")) for name in self._settings):
             for name in _TELLTALE_LOGGERS:
                 logging.getLogger(name).addFilter(_above_debug)
@@ -126,6 +131,15 @@ class Cluster:
             logging.getLogger("kafka.net.manager").removeHandler(attempts)
 
 
+def ask(admin: Any, node_id: int, request: Any) -> Any:
+    """One broker's response to a request for which the admin client has no method."""
+
+    async def send() -> Any:
+        return await admin._manager.send(request, node_id=node_id)
+
+    return admin._manager.run(send)
+
+
 def _cause(raised: Exception, logged: list[logging.LogRecord]) -> Exception:
     """The most telling error: a refusal rather than a dropped connection, and that rather than a timeout."""
     errors = [part for record in logged for part in record.args or () if isinstance(part, Exception)]
@@ -161,6 +175,8 @@ def _setting(name: str, value: Any, place: str) -> tuple[str, Any]:
         raise InputError(f"{place}: not a client setting that streamgl accepts; docs/kafka.md lists them")
     if not isinstance(value, str):
         return name, value
+    if name in OBJECTS:
+        raise InputError(f"{place}: {name} is an object, which only a Python program can give")
     if name in ("security_protocol", "sasl_mechanism"):
         value = value.upper()
     if name in _CHOICES and value not in _CHOICES[name]:
@@ -176,14 +192,3 @@ def _setting(name: str, value: Any, place: str) -> tuple[str, Any]:
             raise InputError(f"{place}: {name} must be a whole number")
         return name, int(value)
     return name, value
-
-
-def _check_security(settings: Mapping[str, Any]) -> None:
-    """Refuse settings that the client would ignore, leaving the connection less secure than was meant."""
-    protocol = settings.get("security_protocol", "PLAINTEXT")
-    for name in settings:
-        for layer in ("SSL", "SASL"):
-            if name.startswith(f"{layer.lower()}_") and layer not in protocol:
-                raise InputError(f"{name} is set, but security_protocol is {protocol}, which has no {layer}")
-    if "SASL" in protocol and "sasl_mechanism" not in settings:
-        raise InputError(f"security_protocol {protocol} needs a sasl_mechanism")

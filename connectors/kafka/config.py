@@ -30,6 +30,8 @@ class ServiceConfig(CommonConfig):
         Whether to go on though state or input is lost; whether to stop at the end of the topic.
     max_message_bytes, max_nodes, max_networks
         Messages past these limits are skipped.
+    expire_after
+        Forget a network that has been idle for this long. By default, after a day if its place is needed.
 
     Examples
     --------

@@ -8,7 +8,7 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.connectors.blocks import Codebook, Samples
 from streamgl.connectors.service.network import Decoded, ServedNetwork
-from streamgl.connectors.service.sink import Fault, Record
+from streamgl.connectors.service.records import Fault, Record
 
 
 class Merger:

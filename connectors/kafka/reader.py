@@ -10,6 +10,7 @@ from streamgl.connectors.pipeline import Result
 from streamgl.connectors.service.assembler import Assembler
 from streamgl.connectors.service.errors import BrokerError
 from streamgl.graph import Graph
+from streamgl.model.links import Links
 
 
 def read_results(topic: str, cluster: Cluster | str, follow: bool = False) -> "Iterator[tuple[str, Result]]":
@@ -36,13 +37,15 @@ def read_results(topic: str, cluster: Cluster | str, follow: bool = False) -> "I
 
 def read_graphs(
     topic: str, cluster: Cluster | str, network: str | None = None, follow: bool = False
-) -> Iterator[Graph]:
+) -> Iterator[Graph | Links]:
     """The graphs that `read_results(topic, cluster, follow)` finds, of every `network` or of one.
+
+    From a service with `--links`, they are `Links`.
 
     >>> graphs = read_graphs("graphs", "127.0.0.1:9092", network="north")
     >>> next(graphs).n_samples  # doctest: +SKIP
     100
     """
     for name, result in read_results(topic, cluster, follow):
-        if isinstance(result, Graph) and network in (None, name):
+        if isinstance(result, Graph | Links) and network in (None, name):
             yield result

@@ -13,6 +13,7 @@ from streamgl.connectors.kafka.worker import RestartError, Worker
 from streamgl.connectors.service.errors import BrokerError, SupersededError
 from streamgl.connectors.service.journal import Journal
 from streamgl.connectors.service.metrics import Metrics
+from streamgl.connectors.service.networks import Viewer
 from streamgl.connectors.service.sink import Sink
 
 log = logging.getLogger("streamgl.kafka")
@@ -40,10 +41,13 @@ class Service:
         self._is_stopping = False
         self._has_connected = False
 
-    def run(self) -> None:
-        """Work until `stop`. An unreachable cluster is an error at the start, and later is waited for."""
+    def run(self, viewer: Viewer | None = None) -> None:
+        """Work until `stop`. An unreachable cluster is an error at the start, and later is waited for.
+
+        `viewer` is told of each network as it comes and goes.
+        """
         try:
-            self._run_workers()
+            self._run_workers(viewer)
         finally:
             self._journal.sum_up()
 
@@ -51,11 +55,11 @@ class Service:
         """Have `run` checkpoint and return. Safe from a signal handler or another thread."""
         self._is_stopping = True
 
-    def _run_workers(self) -> None:
+    def _run_workers(self, viewer: Viewer | None) -> None:
         while not self._is_stopping:
             try:
                 with ExitStack() as clients:
-                    if worker := self._connect(clients):
+                    if worker := self._connect(clients, viewer):
                         worker.run(lambda: self._is_stopping)
                         return
             except (RestartError, SupersededError, *TRANSIENT_ERRORS) as error:
@@ -68,7 +72,7 @@ class Service:
                 self.metrics.connected.set(0)
             time.sleep(_RETRY_SECONDS)
 
-    def _connect(self, clients: ExitStack) -> Worker | None:
+    def _connect(self, clients: ExitStack, viewer: Viewer | None) -> Worker | None:
         def outbox(topic: str) -> OutputTopic:
             return clients.enter_context(
                 closing(OutputTopic(self.cluster, topic, delivery_timeout_ms=_FOR_EVER_MS))
@@ -87,4 +91,4 @@ class Service:
             log.warning("%s; retrying", error)
             return None
         self._has_connected = True
-        return Worker(config, consumer, admin, sink)
+        return Worker(config, consumer, admin, sink, viewer)

@@ -19,14 +19,14 @@ class Shard:
         self._folder = folder
         self._identity = identity
         self._merger = None if by_key else Merger(networks.only)
-        self._has_learned = False
         folder.claim()  # only now, so that a worker with wrong options does not evict a sound one
         self.save()
 
     def step(self, limit: int) -> int:
         """Process up to `limit` records, and return their number."""
         if self._merger is None:
-            self.networks.feed(records := self.backlog.take(limit))
+            if records := self.backlog.take(limit):
+                self.networks.feed(records)
             return len(records)
         network = self.networks.only
         if (aligner := network.pipeline.aligner) is None:
@@ -36,14 +36,16 @@ class Shard:
             records = self.backlog.take_slowest(limit, aligner.clock)
         if records:
             self.networks.tally(records, network.learn(self._merger.decode(records), records[0].partition))
-        self._has_learned |= network.wait_for(self.backlog.awaited)
+        self.networks.is_unsaved |= network.wait_for(self.backlog.awaited)
         return len(records)
 
     def save(self) -> None:
         """Checkpoint, if anything is new. All output so far must have been acknowledged."""
         offsets = dict(self.backlog.offsets)
-        if offsets == self.saved_offsets and not self._has_learned:
+        if offsets == self.saved_offsets and not self.networks.is_unsaved:
             self._folder.check_ownership()
             return
-        self._folder.save(self._identity | self.networks.to_state() | {"offsets": list(offsets.items())})
-        self.saved_offsets, self._has_learned = offsets, False
+        marks = [{"partition": partition} | mark._asdict() for partition, mark in self.backlog.marks.items()]
+        position = {"offsets": list(offsets.items()), "marks": marks}
+        self._folder.save(self._identity | self.networks.to_state() | position)
+        self.saved_offsets, self.networks.is_unsaved = offsets, False

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,27 @@ from kafka import ConsumerRebalanceListener, OffsetAndMetadata
 from kafka.errors import KafkaError, KafkaTimeoutError, LogTruncationError, OffsetOutOfRangeError
 
 from streamgl.connectors.kafka.backlog import Backlog
+from streamgl.connectors.kafka.batches import fetch_whole_batches, unpack
 from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS
 from streamgl.connectors.kafka.config import ServiceConfig
 from streamgl.connectors.kafka.input_topic import InputTopic
 from streamgl.connectors.kafka.shard import Shard
 from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.errors import SupersededError
-from streamgl.connectors.service.networks import NetworkSet
+from streamgl.connectors.service.network import ServedNetwork, Setting
+from streamgl.connectors.service.networks import NetworkSet, Viewer, n_read_in_vain
+from streamgl.connectors.service.pace import Pace
 from streamgl.connectors.service.sink import Sink
 from streamgl.errors import InputError
 
 log = logging.getLogger("streamgl.kafka")
 
 _POLL_MS = 50
-_WORK_SECONDS = 0.2  # between polls, unless one message takes longer
-_MAX_RECORDS = 2_000  # in one poll, and in one step
+_MAX_BATCHES = 500  # in one poll
 _MAX_BACKLOG_BYTES = 64 << 20
 _UPKEEP_SECONDS = 1.0
 _PATIENCE_SECONDS = 3.0
-_MANY_IN_VAIN = 100  # bad messages at the start of a topic; fewer do not yet point to the flags
+_LAST_PATIENCE_SECONDS = 20.0  # for any sign of slow output, before stopping without a checkpoint
 
 
 class RestartError(Exception):
@@ -61,11 +63,15 @@ class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
 class Worker:
     """Fetches, processes and checkpoints. Offsets come from checkpoints alone; Kafka only gets a copy."""
 
-    def __init__(self, config: ServiceConfig, consumer: Any, admin: Any, sink: Sink) -> None:
+    def __init__(
+        self, config: ServiceConfig, consumer: Any, admin: Any, sink: Sink, viewer: Viewer | None
+    ) -> None:
         self._config = config
         self._consumer = consumer
         self._sink = sink
         self._metrics = sink.metrics
+        self._viewer = viewer
+        self._pace = Pace(sink, config.checkpoint_every)
         self._topic = InputTopic(config, admin, consumer)
         self._rebalances = _Rebalances(consumer, self._hand_over)
         self._shards: list[Shard] = []
@@ -73,8 +79,8 @@ class Worker:
         self._has_assignment = False
         self._is_connected = True
         self._is_at_end = False
-        self._limit = 1  # records in a step; it grows while steps are quick
-        self._upkeep_due = self._checkpoint_due = -math.inf
+        self._upkeep_due = -math.inf
+        fetch_whole_batches(consumer)
 
     def run(self, is_stopping: Callable[[], bool]) -> None:
         """Work until told to stop. After an exception nothing more is saved."""
@@ -93,12 +99,17 @@ class Worker:
                 if self._has_assignment:  # the client discards a join that completes between two polls
                     self._look_around()
                 self._fetch(timeout_ms=0 if is_busy else _POLL_MS)
-                is_busy = self._work()
-            if self._try_to_save():
+                is_busy = self._pace.work(self._step)
+            for network in self._networks():
+                network.report_findings(is_last=True)
+            if self._try_to_save(_LAST_PATIENCE_SECONDS):
                 with suppress(KafkaError):
                     self._consumer.commit(self._saved_offsets(), timeout_ms=_PATIENCE_SECONDS * 1000)
             if (count := self._n_read_in_vain()) and not is_stopping():
                 raise InputError(self._sink.journal.nothing_usable(count))
+        except LogTruncationError as error:  # from a poll, or from asking for the position
+            self._topic.report_loss(f"Kafka lost messages that had been read ({error})", "carry on")
+            raise RestartError("the topic was truncated") from None
         finally:
             self._let_go()  # closing the consumer revokes its partitions, which would save them
 
@@ -117,33 +128,38 @@ class Worker:
         shares = {f"partition-{p}": [p] for p in partitions} if config.by_key else {"topic": partitions}
         for name, own in shares.items():
             folder = CheckpointFolder(Path(config.state_dir, name))
-            offsets, state = self._topic.starting_point(own, folder.load(), str(folder.path))
-            around = (config, self._sink, folder.epoch)
-            networks = NetworkSet.from_state(state, *around) if state else NetworkSet(*around)
-            backlog = Backlog(offsets, config.partition_wait)
-            shard = Shard(networks, backlog, folder, self._topic.identity, config.by_key)
-            self._shards.append(shard)
+            offsets, marks, state = self._topic.starting_point(own, folder.load(), str(folder.path))
+            setting = Setting(config, self._sink, folder.epoch)
+            networks = NetworkSet.from_state(state, setting) if state else NetworkSet(setting)
+            backlog = Backlog(offsets, config.partition_wait, marks)
+            self._shards.append(
+                shard := Shard(networks, backlog, folder, self._topic.identity, config.by_key)
+            )
+            networks.show_in(self._viewer)
             for partition, offset in offsets.items():
                 self._shard_of[partition] = shard
                 self._consumer.seek(self._topic.address(partition), offset)
         self._has_assignment = True
 
     def _hand_over(self) -> None:
-        self._try_to_save()
+        self._try_to_save(_PATIENCE_SECONDS)
         self._let_go()
 
-    def _try_to_save(self) -> bool:
+    def _try_to_save(self, patience: float) -> bool:
         """A last checkpoint. Without one nothing is lost, but the next owner has more to replay."""
         if not self._shards:
             return False
         with suppress(RestartError, SupersededError, *TRANSIENT_ERRORS):
-            self._check_topic()
-            self._save()
-            return True
-        log.info("no final checkpoint was possible: the input since the last one will be read again")
+            self._check_topic()  # which fails soon if Kafka is down
+            if self._sink.drain(patience):
+                self._pace.save(self._save)
+                return True
+        log.warning("no final checkpoint was possible: the input since the last one will be read again")
         return False
 
     def _let_go(self) -> None:
+        for shard in self._shards:
+            shard.networks.show_in(None)
         self._shards, self._shard_of = [], {}
         self._has_assignment = self._is_at_end = False
         self._metrics.lag.clear()
@@ -154,10 +170,7 @@ class Worker:
         self._consumer.pause(*map(self._topic.address, full))
         self._consumer.resume(*map(self._topic.address, self._shard_of.keys() - full))
         try:
-            fetched = self._consumer.poll(timeout_ms=timeout_ms, max_records=_MAX_RECORDS)
-        except LogTruncationError as error:
-            self._topic.report_loss(f"Kafka lost messages that had been read ({error})", "carry on")
-            raise RestartError("the topic was truncated") from None
+            fetched = self._consumer.poll(timeout_ms=timeout_ms, max_records=_MAX_BATCHES)
         except OffsetOutOfRangeError:
             raise RestartError("Kafka no longer has the next offset") from None
         except KafkaError as error:
@@ -167,77 +180,74 @@ class Worker:
             log.info("assigned partitions %s", assigned)
             self._topic.refresh()
             self._take_over(assigned)
-        for address, records in fetched.items():
-            self._shard_of[address.partition].backlog.put(address.partition, records, time.monotonic())
+        for address, polled in fetched.items():
+            self._queue(address.partition, polled)
 
-    def _work(self) -> bool:
-        """Process records for a bounded time, and tell whether there were any."""
-        deadline = time.monotonic() + _WORK_SECONDS
-        idle = 0
-        was_busy = False
-        while (
-            idle < len(self._shards) and (started := time.monotonic()) < deadline and not self._sink.is_full
+    def _queue(self, partition: int, polled: list[Any]) -> None:
+        backlog = self._shard_of[partition].backlog
+        if not (records := unpack(polled, backlog.offsets[partition])):
+            return
+        # The client checks this too, but it forgets the epoch after a seek or an empty fetch.
+        mark = backlog.fetched_mark(partition)
+        if (
+            mark
+            and mark.leader_epoch != records[0].leader_epoch
+            and self._topic.check_mark(partition, mark)[0]
         ):
+            raise RestartError("the topic was truncated")
+        backlog.put(partition, records, time.monotonic())
+
+    def _step(self, limit: int) -> int:
+        """Process up to `limit` records of the next shard that has any."""
+        for _ in self._shards:
             self._shards.append(shard := self._shards.pop(0))
-            count = shard.step(self._limit)
-            idle = 0 if count else idle + 1
-            if count:
-                was_busy = True
-                self._metrics.messages.inc(count)
-                affordable = int(count * _WORK_SECONDS / max(time.monotonic() - started, 1e-6))
-                self._limit = max(1, min(affordable, max(2 * count, self._limit), _MAX_RECORDS))
-        self._sink.flush()
-        return was_busy
+            if count := shard.step(limit):
+                return count
+        return 0
 
     def _look_around(self) -> None:
         """All that needs an answer from Kafka. The clients reconnect by themselves; until then this waits."""
         now = time.monotonic()
+        if any(shard.networks.has_actions for shard in self._shards):
+            self._pace.hurry()
+        is_ready = self._is_connected and bool(self._shards) and self._pace.is_ready_to_save()
         try:
-            if now >= self._upkeep_due:
-                self._upkeep_due = now + min(_UPKEEP_SECONDS, self._config.checkpoint_every)
-                self._keep_journal()
-                self._keep_up(now)
+            if is_ready or now >= self._upkeep_due:
+                self._upkeep_due = now + _UPKEEP_SECONDS
+                self._keep_up(now, is_ready)
                 self._note_connection(None)
             elif self._is_connected and any(shard.backlog.wants_ends(now) for shard in self._shards):
                 self._find_ends()
         except TRANSIENT_ERRORS as error:
             self._note_connection(error)
 
-    def _keep_journal(self) -> None:
-        self._sink.journal.catch_up()
-        if (count := self._n_read_in_vain()) and (count >= _MANY_IN_VAIN or self._is_at_end):
-            self._sink.journal.raise_alarm(count)
+    def _networks(self) -> list[ServedNetwork]:
+        return [network for shard in self._shards for network in shard.networks.by_key.values()]
 
     def _n_read_in_vain(self) -> int:
-        """How many messages have been read if none was of use, or else 0."""
-        counts = [shard.networks.n_read_in_vain for shard in self._shards]
-        return 0 if None in counts else sum(filter(None, counts))
+        return n_read_in_vain(shard.networks for shard in self._shards)
 
-    def _keep_up(self, now: float) -> None:
-        networks = [network for shard in self._shards for network in shard.networks.by_key.values()]
-        self._metrics.networks.set(len(networks))
-        self._metrics.error_bound.set(max((network.error_bound for network in networks), default=0))
+    def _keep_up(self, now: float, saves: bool) -> None:
+        self._sink.journal.catch_up()
+        self._sink.journal.raise_alarm(self._n_read_in_vain(), is_all=self._is_at_end)
         self._check_topic()
-        for shard in self._shards:
-            if shard.backlog.has_caught_up(since=now - _PATIENCE_SECONDS):  # or the silence may be our own
-                for network in shard.networks.by_key.values():
-                    network.check_silence()
-        if now >= self._checkpoint_due and self._shards:
-            spent = self._save()
+        if saves:
+            self._pace.save(self._save)
             self._consumer.commit_async(self._saved_offsets())
-            # However large the state, saving it takes a fifth of the time at most.
-            self._checkpoint_due = now + max(self._config.checkpoint_every, 5 * spent)
+        for shard in self._shards:
+            shard.networks.tend(shard.backlog.has_caught_up(since=now - _PATIENCE_SECONDS))
+        self._metrics.count_networks([network.error_bound for network in self._networks()])
         self._find_ends()
 
-    def _save(self) -> float:
-        """Checkpoint every shard, and return the seconds that writing took."""
-        if not self._sink.is_acknowledged(_PATIENCE_SECONDS):
-            raise KafkaTimeoutError("the output has not been acknowledged")
-        started = time.monotonic()
-        for shard in self._shards:
-            shard.save()
-        self._metrics.checkpoint_time.set_to_current_time()
-        return time.monotonic() - started
+    def _save(self) -> None:
+        """Checkpoint every shard, with what operators have asked for."""
+        with ExitStack() as actions:
+            for shard in self._shards:
+                actions.enter_context(shard.networks.acting())
+            if not self._sink.drain(_PATIENCE_SECONDS):
+                raise KafkaTimeoutError("the output has not been acknowledged")
+            for shard in self._shards:
+                shard.save()
 
     def _check_topic(self) -> None:
         """Fetches go by name, and would carry on in a new topic from the old one's offsets."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from streamgl.connectors.messages.encode import from_message
 from streamgl.connectors.pipeline import Result
 from streamgl.connectors.service.numbering import Message
-from streamgl.graph import Graph
 from streamgl.monitor.events import Event
 
 _ENVELOPE = {"network", "origin", "epoch", "sequence", "part", "parts", "type", "nodes", "n_samples", "time"}
@@ -41,7 +41,7 @@ class Assembler:
         self._histories: dict[str, _History] = {}
 
     def add(self, value: bytes | None) -> "tuple[str, Result] | None":
-        """The network's name with the graph or event that `value` completes, if that is new."""
+        """The network's name with the graph, links or event that `value` completes, if that is new."""
         try:
             message = orjson.loads(value or b"")
             history = self._histories.setdefault(message["origin"], _History())
@@ -59,7 +59,11 @@ class Assembler:
             if message["sequence"] <= history.given.get(kind, 0):
                 return None
             history.given[kind] = message["sequence"]
-        return message["network"], _graph(history, message) if kind == "graph" else _event(message)
+        if kind == "graph":
+            edges = [(*pair, weight) for pair, weight in history.edges.items()]
+            bound = math.inf if message["error_bound"] is None else message["error_bound"]
+            message |= {"nodes": history.nodes, "edges": edges, "error_bound": bound}
+        return message["network"], from_message(message) if kind in ("graph", "links") else _event(message)
 
 
 def _join(history: _History, part: Message) -> Message | None:
@@ -86,13 +90,6 @@ def _apply(history: _History, message: Message) -> bool:
     history.nodes = message.get("nodes", history.nodes)
     history.base = (message["epoch"], message["sequence"])
     return True
-
-
-def _graph(history: _History, message: Message) -> Graph:
-    facts = {name: message[name] for name in ("alpha", "beta", "n_samples", "time")}
-    bound = math.inf if message["error_bound"] is None else message["error_bound"]
-    edges = ((*pair, weight) for pair, weight in history.edges.items())
-    return Graph.from_edges(edges, history.nodes, error_bound=bound, **facts)
 
 
 def _event(message: Message) -> Event:

@@ -29,6 +29,7 @@ class CommonConfig:
     max_message_bytes: int = 1 << 20
     max_nodes: int = 5_000
     max_networks: int = 10_000
+    expire_after: float | None = None
 
     def __post_init__(self) -> None:
         if len({self.input, self.output, self.dead_letter}) < 3:
@@ -38,9 +39,20 @@ class CommonConfig:
             raise InputError("single readings need --interval, the length of time that one sample covers")
         if self.recipe.every is None and self.recipe.monitor is None:
             raise InputError("nothing would be written: give --every or --monitor")
-        for name in ("max_message_bytes", "max_nodes", "max_networks", "checkpoint_every", "silence"):
+        for name in (
+            "max_message_bytes",
+            "max_nodes",
+            "max_networks",
+            "checkpoint_every",
+            "silence",
+            "expire_after",
+        ):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"--{name.replace('_', '-')} must be above zero, not {value}")
+        if self.changes_only and self.recipe.links:
+            raise InputError("--changes-only is for graphs; links are always sent whole")
+        if self.expire_after is not None and not self.by_key:
+            raise InputError("--expire-after is for many networks, and here there is only one")
         if not 0 <= self.min_change < 1:
             raise InputError(f"--min-change must be from 0 to below 1, not {self.min_change}")
         Pipeline.start(self.recipe)  # refuses bad options now, and not when the first key arrives

@@ -27,9 +27,17 @@ class Metrics:
             "streamgl_error_bound", "The largest bound among the networks' latest graphs", registry=registry
         )
         self.networks = Gauge("streamgl_networks", "Networks that this worker holds", registry=registry)
-        self.connected = Gauge("streamgl_connected", "1 while Kafka answers", registry=registry)
+        self.expired = Counter("streamgl_networks_expired", "Networks forgotten as idle", registry=registry)
+        self.connected = Gauge("streamgl_connected", "1 while the broker answers", registry=registry)
         self.checkpoint_time = Gauge(
             "streamgl_checkpoint_timestamp_seconds", "When the state was last known saved", registry=registry
         )
         for kind in REJECT_KINDS:
             self.rejects.labels(kind)
+
+    def count_networks(self, error_bounds: list[float]) -> None:
+        self.networks.set(len(error_bounds))
+        self.error_bound.set(max(error_bounds, default=0))
+
+    def is_connected(self) -> bool:
+        return bool(self.registry.get_sample_value("streamgl_connected"))

@@ -1,5 +1,6 @@
 """One network inside the service: records in, messages out."""
 
+import math
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
@@ -10,15 +11,25 @@ import numpy as np
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.messages import Decoder, Reject
+from streamgl.connectors.notes import quote
 from streamgl.connectors.pipeline import Pipeline, Result
 from streamgl.connectors.service.config import MAX_NAME_LENGTH, CommonConfig
 from streamgl.connectors.service.numbering import Numbering, name_of
-from streamgl.connectors.service.sink import Fault, Record, Sink
-from streamgl.errors import TooLargeError
-from streamgl.graph import Graph
-from streamgl.monitor.events import SilenceWatch
+from streamgl.connectors.service.records import Fault, Record
+from streamgl.connectors.service.sink import Sink
+from streamgl.errors import InputError, TooLargeError
+from streamgl.monitor.events import Event, SilenceWatch
 
+_FIRST_FINDINGS = 100  # samples
 _RECOUNT_EVERY = 1000  # samples between looks at which nodes the learner has retired
+
+
+class Setting(NamedTuple):
+    """What networks have in common. `epoch` is that of their checkpoint folder."""
+
+    config: CommonConfig
+    sink: Sink
+    epoch: int
 
 
 class Decoded(NamedTuple):
@@ -31,16 +42,18 @@ class Decoded(NamedTuple):
 class ServedNetwork:
     """A pipeline, guarded so that no message can stop it, and the numbering of what it gives."""
 
-    def __init__(
-        self, key: bytes, pipeline: Pipeline, numbering: Numbering, config: CommonConfig, sink: Sink
-    ) -> None:
+    def __init__(self, key: bytes, pipeline: Pipeline, numbering: Numbering, setting: Setting) -> None:
         self.key = key
+        self.name = name_of(key)
         self.pipeline = pipeline
         self.error_bound = 0.0  # of the latest graph
+        self.heard_at = -math.inf  # by the clock of its `NetworkSet`
         self._numbering = numbering
-        self._config = config
-        self._sink = sink
+        self._config = config = setting.config
+        self._sink = setting.sink
         self._decoder = Decoder(config.layout, config.max_message_bytes, guess=True)
+        self._findings: set[Hashable] = set()  # those that have been told
+        self._findings_due = _FIRST_FINDINGS
         self._silence = None if config.recipe.monitor is None else SilenceWatch(config.silence)
         self._busy_seconds = 0.0  # since the latest graph
         self._is_described = False
@@ -48,9 +61,10 @@ class ServedNetwork:
         self._may_borrow_time = self.pipeline.needs_time and config.layout.time is None
 
     @classmethod
-    def start(cls, key: bytes, config: CommonConfig, sink: Sink, epoch: int) -> "ServedNetwork":
-        numbering = Numbering(name_of(key), epoch, config.least_change)
-        return cls(key, Pipeline.start(config.recipe, None, config.layout), numbering, config, sink)
+    def start(cls, key: bytes, setting: Setting) -> "ServedNetwork":
+        config = setting.config
+        numbering = Numbering(name_of(key), setting.epoch, config.least_change)
+        return cls(key, Pipeline.start(config.recipe, None, config.layout), numbering, setting)
 
     def decode(self, records: list[Record]) -> Decoded:
         """What `records` hold. Nothing is learned or reported yet."""
@@ -92,26 +106,34 @@ class ServedNetwork:
 
     def check_silence(self) -> None:
         if self._silence is not None and (event := self._silence.check(self.pipeline.model.n_samples)):
-            self._sink.publish(self.key, self._numbering.message(event))
+            self.pipeline.announce([event])
+            self.announce([event])
+
+    def announce(self, events: Iterable[Event]) -> None:
+        """Send events that no sample raised."""
+        for event in events:
+            self._sink.publish(self.key, self._numbering.message(event, is_replayable=False))
+
+    def report_findings(self, is_last: bool = False) -> None:
+        """Log what is newly known of markers, counters and unjudged sensors, ever more rarely."""
 
     def to_state(self) -> State:
-        return {
-            "key": self.key,
-            "pipeline": self.pipeline.to_state(),
-            "numbering": self._numbering.to_state(),
-        }
+        parts = {"pipeline": self.pipeline.to_state(), "numbering": self._numbering.to_state()}
+        return {"key": self.key, "heard_at": self.heard_at} | parts
 
     @classmethod
-    def from_state(cls, state: State, config: CommonConfig, sink: Sink, epoch: int) -> "ServedNetwork":
-        numbering = Numbering.from_state(
-            state["numbering"], name_of(state["key"]), epoch, config.least_change
+    def from_state(cls, state: State, setting: Setting) -> "ServedNetwork":
+        config, key = setting.config, state["key"]
+        numbering = Numbering.from_state(state["numbering"], name_of(key), setting.epoch, config.least_change)
+        network = cls(
+            key, Pipeline.start(config.recipe, state["pipeline"], config.layout), numbering, setting
         )
-        pipeline = Pipeline.start(config.recipe, state["pipeline"], config.layout)
-        return cls(state["key"], pipeline, numbering, config, sink)
+        network.heard_at = state["heard_at"]
+        return network
 
     def _describe(self, record: Record) -> None:
         fallback = "time from the records' timestamps" if self._may_borrow_time else "no time field"
-        self._sink.journal.understand(name_of(self.key), self._decoder.describe(record.value, fallback))
+        self._sink.journal.understand(self.name, self._decoder.describe(record.value, fallback))
         self._is_described = True
 
     def _reject_kind(self, record: Record) -> str:
@@ -148,13 +170,16 @@ class ServedNetwork:
         n_samples = self.pipeline.model.n_samples
         n_late, n_absurd = (aligner.n_late, aligner.n_absurd) if aligner else (0, 0)
         started = time.perf_counter()
-        for result in learn():
-            self._busy_seconds += time.perf_counter() - started
-            if isinstance(result, Graph):
-                metrics.solve_seconds.observe(self._busy_seconds)
-                self._busy_seconds, self.error_bound = 0.0, result.error_bound
-            self._sink.publish(self.key, self._numbering.message(result))
-            started = time.perf_counter()
+        try:
+            for result in learn():
+                self._busy_seconds += time.perf_counter() - started
+                if not isinstance(result, Event):
+                    metrics.solve_seconds.observe(self._busy_seconds)
+                    self._busy_seconds, self.error_bound = 0.0, getattr(result, "error_bound", 0.0)
+                self._sink.publish(self.key, self._numbering.message(result))
+                started = time.perf_counter()
+        except (InputError, TooLargeError) as refusal:  # it would come again at every restart
+            self._sink.count_skipped("limit", 1, f"what network {quote(self.name)} cannot learn: {refusal}")
         self._busy_seconds += time.perf_counter() - started
         metrics.samples.inc(self.pipeline.model.n_samples - n_samples)
         if aligner and (late := aligner.n_late - n_late):

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from streamgl.checkpoint import State
 from streamgl.connectors.messages import to_json, to_message
 from streamgl.connectors.pipeline import Result
-from streamgl.connectors.service.errors import BrokerError
 from streamgl.graph import Graph
 
 Message: TypeAlias = dict[str, Any]
@@ -30,10 +29,11 @@ class Numbering:
         self._sent_edges: dict[tuple[Hashable, Hashable], float] | None = None
         self._sent_nodes: tuple[Hashable, ...] = ()
 
-    def message(self, result: Result) -> Message:
+    def message(self, result: Result, is_replayable: bool = True) -> Message:
+        """What came from the wall clock or an operator gets no number: no replay would repeat it."""
         message = to_message(result)
         kind, sequence = message["type"], None
-        if kind != "stream_silent":  # it comes from the wall clock, so no replay repeats it
+        if is_replayable:
             sequence = self._counts[kind] = self._counts.get(kind, 0) + 1
         if isinstance(result, Graph) and self._min_change is not None:
             self._keep_changes(message, self._min_change)
@@ -77,7 +77,10 @@ def name_of(key: bytes) -> str:
 
 
 def split(message: Message, capacity: int) -> list[bytes]:
-    """`message` as JSON: whole if it fits in `capacity` bytes, or else in parts that share out its lists."""
+    """`message` as JSON: whole if it fits in `capacity` bytes, or else in parts that share out its lists.
+
+    There are no parts if even a single edge is too large.
+    """
     whole = to_json(message)
     if len(whole) <= capacity:
         return [whole]
@@ -92,5 +95,5 @@ def split(message: Message, capacity: int) -> list[bytes]:
         if max(map(len, parts)) <= capacity:
             return parts
         if count >= longest:
-            raise BrokerError("the output topic's max.message.bytes is too small for a single edge")
+            return []
         count += count // 2 + 1

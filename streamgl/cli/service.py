@@ -12,6 +12,7 @@ import click
 from streamgl.cli.input_options import layout_options
 from streamgl.cli.options import Command, Seconds, option_group
 from streamgl.cli.recipe_options import recipe_options
+from streamgl.cli.serve import Serve, serve_options
 from streamgl.cli.terminal import say
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -25,8 +26,9 @@ class _Terminal(logging.Handler):
 
 @dataclass(frozen=True)
 class Launcher:
-    """What surrounds a service in its process: the log, the signals and the metrics' port."""
+    """What surrounds a service in its process: the log, the signals, the metrics and the console."""
 
+    serve: Serve
     metrics_host: str
     metrics_port: int | None = None
 
@@ -52,8 +54,12 @@ class Launcher:
 
         for number in _STOP_SIGNALS:
             signal.signal(number, stop)
-        gc.freeze()  # collections that walked all of Numba would show in the latency
-        service.run()
+        config, metrics = service.config, service.metrics
+        with self.serve.open(
+            config.input, config.recipe.sensors, metrics.registry, metrics.is_connected
+        ) as console:
+            gc.freeze()  # collections that walked all of Numba would show in the latency
+            service.run(console)
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -71,6 +77,11 @@ _COMMON = (
     click.Option(["--max-message-bytes"], type=int, help="Skip larger messages.  [default: 1048576]"),
     click.Option(["--max-nodes"], type=int, help="The most nodes in a network.  [default: 5000]"),
     click.Option(["--max-networks"], type=int, help="The most networks in a checkpoint.  [default: 10000]"),
+    click.Option(
+        ["--expire-after"],
+        type=Seconds(),
+        help="Forget a network that is idle this long.  [default: 1d, and only if its place is needed]",
+    ),
     click.Option(["--checkpoint-every"], type=Seconds(), help="Time between checkpoints.  [default: 1s]"),
 )
 _launcher_options = option_group(
@@ -80,6 +91,7 @@ _launcher_options = option_group(
         ["--metrics-port"], type=click.IntRange(1, 65535), metavar="PORT", help="Serve Prometheus metrics."
     ),
     click.Option(["--metrics-host"], default="127.0.0.1", show_default=True, metavar="ADDRESS"),
+    absorbs=("serve",),
 )
 
 
@@ -91,6 +103,5 @@ state_dir_option = click.option(
 
 def service_options(command: Command) -> Command:
     """Pass the command a `launcher`, and `common`: the fields of `CommonConfig` that were given."""
-    return recipe_options(monitor=None, every=100)(
-        layout_options(_common_options(_launcher_options(command)))
-    )
+    command = _common_options(serve_options(_launcher_options(command)))
+    return recipe_options(monitor=None, every=100)(layout_options(command))

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.kafka.rig")
+pytest.register_assert_rewrite("tests.kafka.rig", "tests.support.messages")

@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 from kafka import KafkaAdminClient
 
+from tests.support.ports import free_port, is_listening
 from tests.support.prerequisites import class_path, unavailable
 
 POM = Path(__file__).with_name("pom.xml")
@@ -43,14 +44,10 @@ SETTINGS = {
     "log.cleaner.dedupe.buffer.size": 4 << 20,
     "log.cleaner.backoff.ms": 500,
     "log.index.size.max.bytes": 1 << 20,
+    "quota.window.num": 2,  # so that a quota bites within a second
     "num.io.threads": 2,
     "num.network.threads": 1,
 }
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def missing_tools():
@@ -87,7 +84,7 @@ class Broker:
     def start(self):
         self._process = self._run("kafka.Kafka", self._config)
         deadline = time.monotonic() + START_SECONDS
-        while not self._is_listening():
+        while not is_listening(self.address.partition(":")[2]):
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.stop()
                 raise RuntimeError(f"Kafka did not start:\n{self.log.read_text()}")
@@ -108,11 +105,6 @@ class Broker:
     def _run(self, *arguments):
         with self.log.open("a") as log:
             return subprocess.Popen([*JAVA, "-cp", class_path(POM), *arguments], stdout=log, stderr=log)
-
-    def _is_listening(self):
-        host, port = self.address.split(":")
-        with socket.socket() as probe:
-            return probe.connect_ex((host, int(port))) == 0
 
 
 def require_java():

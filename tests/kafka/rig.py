@@ -8,66 +8,15 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-import numpy as np
-from click.testing import CliRunner
 from kafka import KafkaProducer, TopicPartition
 
-from streamgl import Graph
-from streamgl.cli import main
 from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, load_networks, read_graphs
 from streamgl.connectors.kafka.cluster import ENVIRONMENT_PREFIX
 from streamgl.connectors.pipeline import Recipe
-from streamgl.simulations import Scenario, geometric, relative_error
+from tests.support.messages import file_run
 from tests.support.waiting import PATIENCE, wait_until
 
-TOL = 1e-3
 SLOW_MACHINE = {"bootstrap_timeout_ms": 60_000, "request_timeout_ms": 60_000, "max_block_ms": 60_000}
-START = 1_767_225_600
-BAD_MESSAGES = [
-    None,
-    b"",
-    b"{not json",
-    b"[1, 2]",
-    b'{"s0": "warm"}',
-    b'{"s0": true}',
-    b"\xff\xfe",
-    b"[" * 5000,
-]
-
-
-def table(n_samples, n_nodes=12, seed=0):
-    return Scenario(geometric(n_nodes, seed=seed), [], n_samples, seed=seed).table(n_samples)
-
-
-def samples(values, timed=False):
-    """A message for each row."""
-    rows = ({f"s{node}": value for node, value in enumerate(row)} for row in values.tolist())
-    return [json.dumps(row | ({"time": START + t} if timed else {})).encode() for t, row in enumerate(rows)]
-
-
-def readings(values):
-    """`(node, message)` for each cell, one row a second."""
-    return [
-        (node, json.dumps({"time": START + t, "node": f"s{node}", "value": value}).encode())
-        for (t, node), value in np.ndenumerate(values)
-    ]
-
-
-def with_bad_messages(messages, every=37):
-    mixed = []
-    for position, message in enumerate(messages):
-        if position % every == 0:
-            mixed.append(BAD_MESSAGES[position // every % len(BAD_MESSAGES)])
-        mixed.append(message)
-    return mixed
-
-
-def assert_same_graphs(found, expected):
-    assert [graph.n_samples for graph in found] == [graph.n_samples for graph in expected]
-    assert expected[-1].n_edges > 0
-    for ours, theirs in zip(found, expected, strict=True):
-        if theirs.n_edges:
-            assert relative_error(ours, theirs) <= 2 * TOL
 
 
 class Rig:
@@ -128,13 +77,7 @@ class Rig:
             return {}
 
     def file_run(self, messages, *flags):
-        """The graphs that `streamgl track` gives for the same messages."""
-        path = self.folder / "input.jsonl"
-        path.write_bytes(b"\n".join(messages))
-        result = CliRunner().invoke(main, ["track", str(path), *flags], catch_exceptions=False)
-        assert result.exit_code == 0, result.stderr
-        lines = map(json.loads, result.stdout.splitlines())
-        return [Graph.from_edges(line["edges"], line["nodes"], n_samples=line["n_samples"]) for line in lines]
+        return file_run(self.folder, messages, *flags)
 
     def service(self, cluster=None, **options):
         options = {"recipe": Recipe(every=50), "checkpoint_every": 0.1, "state_dir": self.state_dir} | options
@@ -173,7 +116,3 @@ class Rig:
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.kill)
         return process
-
-
-def count(service, name, **labels):
-    return service.metrics.registry.get_sample_value(f"streamgl_{name}", labels) or 0

@@ -11,7 +11,8 @@ from streamgl.connectors.pipeline import Pipeline, Recipe
 from streamgl.connectors.service.flags import can_resume, layout_flags
 from streamgl.connectors.service.journal import Journal
 from streamgl.errors import CheckpointError, InputError
-from tests.kafka.rig import START, assert_same_graphs, count, readings, samples, table
+from tests.support.messages import START, assert_same_graphs, readings, samples, table
+from tests.support.service import count
 from tests.support.waiting import wait_until
 
 LOG = logging.getLogger("streamgl.kafka")
@@ -29,6 +30,7 @@ def logged(caplog):
     return [record.message for record in caplog.records if record.name == "streamgl.kafka"]
 
 
+@pytest.mark.slow
 def test_times_ids_and_bad_fields_cost_no_reading_and_become_no_node(rig, caplog):
     clean = [json.loads(message) for message in samples(table(200))]
     for sample in clean[120:]:
@@ -49,6 +51,7 @@ def test_times_ids_and_bad_fields_cost_no_reading_and_become_no_node(rig, caplog
 
 
 @pytest.mark.parametrize("by_key", [False, True])
+@pytest.mark.slow
 def test_a_mistyped_flag_is_loud_and_can_be_corrected_until_something_is_learned(rig, caplog, by_key):
     def options(node, value):
         return {"layout": Layout(node=node, values=(value,)), "recipe": ALIGNED, "by_key": by_key}

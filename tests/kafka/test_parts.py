@@ -1,17 +1,17 @@
 """The parts of the service that need no broker: fencing, ordering, and the output's format."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from streamgl import Graph
-from streamgl.connectors.kafka import Assembler, BrokerError, SupersededError
+from streamgl.connectors.kafka import SupersededError
 from streamgl.connectors.kafka.backlog import Backlog
 from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.numbering import WHOLE_EVERY, Numbering, split
+from streamgl.connectors.service.records import Record
 from streamgl.monitor.events import Event
 from streamgl.simulations import relative_error
+from tests.support.service import assembled
 
 
 def owner(folder, state):
@@ -52,11 +52,13 @@ def test_an_owner_that_died_early_loses_no_state_and_leaves_no_litter(tmp_path):
 
 
 def records(*times):
-    return [SimpleNamespace(offset=n, time=time, serialized_value_size=1) for n, time in enumerate(times)]
+    return [Record("in", None, b"", time, offset=n) for n, time in enumerate(times)]
 
 
 def merged(backlog, limit=10):
-    return [r.time for r in backlog.take_merged(limit, lambda found: np.array([r.time for r in found]))]
+    return [
+        r.timestamp for r in backlog.take_merged(limit, lambda found: np.array([r.timestamp for r in found]))
+    ]
 
 
 def test_a_partition_with_a_backlog_is_waited_for_and_an_idle_one_only_briefly():
@@ -90,11 +92,11 @@ def drifting_graphs(count):
 
 
 def written(writer, results, capacity=10**6):
-    return [part for result in results for part in split(writer.message(result), capacity)]
-
-
-def assembled(values):
-    return [result for _, result in filter(None, map(Assembler().add, values))]
+    return [
+        part
+        for result in results
+        for part in split(writer.message(result, getattr(result, "type", None) != "stream_silent"), capacity)
+    ]
 
 
 def test_changes_are_smaller_and_their_bound_covers_what_was_left_out():
@@ -136,6 +138,5 @@ def test_events_keep_their_details_and_silence_is_never_taken_for_a_repeat():
     ]
 
 
-def test_a_topic_too_small_for_one_edge_is_an_error():
-    with pytest.raises(BrokerError, match="too small"):
-        written(Numbering("net", 1), drifting_graphs(1), capacity=50)
+def test_a_topic_too_small_for_one_edge_gets_no_part():
+    assert written(Numbering("net", 1), drifting_graphs(1), capacity=50) == []

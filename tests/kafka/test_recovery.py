@@ -17,17 +17,12 @@ from streamgl.connectors.kafka import BrokerError, Cluster, DataLossError, Super
 from streamgl.connectors.pipeline import Recipe
 from streamgl.errors import CheckpointError
 from tests.kafka.broker import Broker, require_java
-from tests.kafka.rig import (
-    SLOW_MACHINE,
-    Rig,
-    assert_same_graphs,
-    count,
-    readings,
-    samples,
-    table,
-    with_bad_messages,
-)
+from tests.kafka.rig import SLOW_MACHINE, Rig
+from tests.support.messages import assert_same_graphs, readings, samples, table, with_bad_messages
+from tests.support.service import count
 from tests.support.waiting import PATIENCE, wait_until
+
+pytestmark = pytest.mark.slow
 
 QUICK = ("--every", "50", "--checkpoint-every", "200ms")
 

@@ -14,18 +14,20 @@ from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Recipe
 from streamgl.connectors.service.network import ServedNetwork
 from streamgl.simulations import relative_error
-from tests.kafka.rig import (
+from tests.kafka.rig import SLOW_MACHINE
+from tests.support.messages import (
     BAD_MESSAGES,
-    SLOW_MACHINE,
     START,
     assert_same_graphs,
-    count,
     readings,
     samples,
     table,
     with_bad_messages,
 )
+from tests.support.service import count
 from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.slow
 
 LONG = {"layout": Layout(node="node", values=("value",)), "recipe": Recipe(every=50, interval=1, lateness=0)}
 LONG_FLAGS = ("--node", "node", "--value", "value", "--interval", "1s", "--lateness", "0", "--every", "50")

@@ -7,6 +7,7 @@ from streamgl.connectors.kafka.backlog import Backlog
 from streamgl.connectors.kafka.shard import Shard
 from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.flags import can_resume
+from streamgl.connectors.service.network import Setting
 from streamgl.connectors.service.networks import NetworkSet
 from tests.support.released import FIXTURES, fixture_table
 from tests.support.signals import learned
@@ -19,7 +20,7 @@ def test_a_version_1_state_of_the_service_still_opens(tmp_path):
     folder, config = CheckpointFolder(tmp_path / "all"), ServiceConfig("readings", "graphs", tmp_path)
     state = folder.load()
     assert can_resume(state, config.layout, "the fixture", None)
-    networks = NetworkSet.from_state(state, config, None, folder.epoch)
+    networks = NetworkSet.from_state(state, Setting(config, None, folder.epoch))
     Shard(networks, Backlog(dict(state["offsets"]), 0), folder, {}, False)
     assert folder.load()["offsets"] == [(0, 150)]
     assert folder.load()["networks"][0]["numbering"]["counts"] == {"graph": 3}
