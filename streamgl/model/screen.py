@@ -5,21 +5,37 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgl.arrays import Floats, Ints
+from streamgl.inputs.pairs import NamePairs
+from streamgl.inputs.tables import Nodes
 from streamgl.kernels.jit import bare_kernel
 from streamgl.model.regression import correlate
 
 LEAST_OVERLAP = 8
 _PAIRS_A_BLOCK = 1 << 20
+_NO_PAIRS = np.empty(0, np.int64)
+_LOW = 0xFFFFFFFF
 
 
-class Restriction(NamedTuple):
-    """Pairs of positions, in two columns. `allowed` is None if every pair is."""
+class OpenPairs(NamedTuple):
+    """Which pairs may be linked, as sorted keys `lower << 32 | higher`. `allowed` is None if all are."""
 
     allowed: Ints | None = None
-    forbidden: Ints | None = None
+    forbidden: Ints = _NO_PAIRS
+
+    @classmethod
+    def among(cls, nodes: Nodes, allowed: NamePairs | None, forbidden: NamePairs | None) -> "OpenPairs":
+        positions = {node: position for position, node in enumerate(nodes)}
+        barred = _NO_PAIRS if forbidden is None else forbidden.keys_among(positions)
+        return cls(None if allowed is None else np.setdiff1d(allowed.keys_among(positions), barred), barred)
+
+    def n_pairs(self, size: int) -> int:
+        """How many pairs of `size` nodes are open, and at least 1."""
+        return max(
+            size * (size - 1) // 2 - len(self.forbidden) if self.allowed is None else len(self.allowed), 1
+        )
 
 
-def closest(series: Floats, count: int, restriction: Restriction | None = None) -> Ints:
+def closest(series: Floats, count: int, pairs: OpenPairs | None = None) -> Ints:
     """For each row of `series`, the `count` others that go with it most surely, best first; then -1.
 
     `series` is nodes x samples of z-scores, NaN where missing. Memory is in proportion to it, never N x N.
@@ -28,15 +44,13 @@ def closest(series: Floats, count: int, restriction: Restriction | None = None) 
     >>> closest(np.array([sun, noise, -sun]), 1)[[0, 2]].tolist()
     [[2], [0]]
     """
-    allowed, forbidden = restriction or Restriction()
+    allowed, barred = pairs or OpenPairs()
     size = len(series)
     neighbors, merits = np.full((size, count), -1, np.int64), np.zeros((size, count))
     if not count:
         return neighbors
-    barred = _keys(forbidden, size)
     if allowed is not None:
-        listed = np.setdiff1d(_keys(allowed, size), barred, assume_unique=True)
-        _offer_listed(np.ascontiguousarray(series), listed // size, listed % size, neighbors, merits)
+        _offer_listed(np.ascontiguousarray(series), allowed >> 32, allowed & _LOW, neighbors, merits)
         return neighbors
     is_read = ~np.isnan(series)
     values, read = np.where(is_read, series, 0.0), is_read.astype(np.float64)
@@ -51,16 +65,10 @@ def closest(series: Floats, count: int, restriction: Restriction | None = None) 
         else:
             spreads = (squares[rows] @ read[later].T) * (read[rows] @ squares[later].T)
             overlaps = read[rows] @ read[later].T
-        here = barred[slice(*np.searchsorted(barred, [top * size, (top + height) * size]))]
-        overlaps[here // size - top, here % size - top] = 0
+        here = barred[slice(*np.searchsorted(barred, [top << 32, (top + height) << 32]))]
+        overlaps[(here >> 32) - top, (here & _LOW) - top] = 0
         _offer_block(top, products, spreads, overlaps, neighbors, merits)
     return neighbors
-
-
-def _keys(pairs: Ints | None, size: int) -> Ints:
-    """Each pair once, as `i * size + j` with i < j, sorted."""
-    ends = np.sort(np.empty((0, 2), np.int64) if pairs is None else pairs.astype(np.int64), axis=1)
-    return np.unique(ends[ends[:, 0] < ends[:, 1]] @ np.array([size, 1]))
 
 
 @bare_kernel

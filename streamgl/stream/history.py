@@ -34,6 +34,13 @@ class History:
         self._wanted = int(min(window or max(_HALF_LIVES * half_life, _FEWEST_ROWS), _MOST_ROWS))
         self._place(np.empty((0, 0)), np.empty(0))
 
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def capacity(self) -> int:
+        return len(self._times)
+
     def append(self, values: Floats, times: Floats) -> None:
         """Copy in samples x nodes, and their times, which may be NaN."""
         start, stop, size = self._next, self._next + len(values), len(self._times)
@@ -51,6 +58,10 @@ class History:
             recent = np.count_nonzero(self._times[rows] >= self._times[rows[-1]] - self._span)
             rows = rows[-max(recent, _FEWEST_ROWS) :]
         return self._values[rows]
+
+    def latest(self, count: int) -> Floats:
+        """A copy of the last `count` samples however old, oldest first."""
+        return self._values[self._rows()[self._count - count :]]
 
     def add_nodes(self, count: int) -> None:
         rows = self._rows()

@@ -1,0 +1,163 @@
+"""Estimates for a table's gaps in the sensors' own units, their standard errors, and those of later samples."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from streamgl.arrays import Flags, Floats
+from streamgl.inputs.limits import LARGEST_READING
+from streamgl.inputs.tables import Nodes
+from streamgl.model import counters
+from streamgl.model.equations import LEAD
+from streamgl.model.gaps import Gaps
+from streamgl.model.screen import OpenPairs
+from streamgl.model.smoother import Smoothed, smooth
+from streamgl.preprocess.rules import WILD, Rules
+from streamgl.preprocess.whole import screen
+
+_EXTREME = 3.0  # standard deviations
+_OVERLAP = 32  # samples of the table that are solved again with the later ones
+_COVERAGE, _NORMAL_QUANTILE = 0.9, 1.645
+_HIDDEN_STRETCH = 128
+_HIDDEN_SHARE = 0.08
+_FEWEST_HIDDEN = 1000
+
+
+class Estimates(NamedTuple):
+    """Readings with their gaps filled; and standard errors if asked for, which are 0 for a reading."""
+
+    values: Floats
+    errors: Floats | None
+
+
+class Filler:
+    """The model of one table, samples x nodes. Markers are gaps to it, and it learns nothing from wild readings."""
+
+    def __init__(self, table: Floats, nodes: Nodes, rules: Rules, pairs: OpenPairs) -> None:
+        screened, self.findings = screen(table, nodes, rules)
+        found = [self.findings.get(node) for node in nodes]
+        declared = [value for value, is_marker in rules.markers.items() if is_marker]
+        self._markers = [(slice(None), value) for value in declared] + [
+            (slice(column, column + 1), value)
+            for column, one in enumerate(found)
+            if one
+            for value in one.markers
+        ]
+        self._counters = np.flatnonzero([bool(one and one.is_counter) for one in found])
+        self._pairs, self._table, self._wild = pairs, self._without_markers(table), screened.wild
+        self._readings = np.ascontiguousarray(np.where(screened.wild, np.nan, screened.values).T)
+        self._low = np.fmin.reduce(self._readings, axis=1, keepdims=True, initial=np.nan)
+        self._high = np.fmax.reduce(self._readings, axis=1, keepdims=True, initial=np.nan)
+        self._is_switch = ~((self._readings > self._low) & (self._readings < self._high)).any(
+            axis=1, keepdims=True
+        )
+        self._is_switch &= (self._readings == self._readings).sum(axis=1, keepdims=True) >= _OVERLAP // 2
+
+    def filled(self, with_errors: bool = False, without_wild: bool = False) -> Estimates:
+        """The table. With `without_wild`, wild readings are gaps too, unless the estimate is extreme as well."""
+        table = self._table
+        if not np.isnan(table).any() and not (without_wild and self._wild.any()):
+            return Estimates(table, np.zeros(table.shape) if with_errors else None)
+        scales, _, series, gaps = self._smoothed
+        scores = series[:, LEAD:]
+        if without_wild:
+            is_borne_out = np.sign(scales.scores(table.T)) * scores > _EXTREME
+            is_borne_out[self._counters] = (
+                True  # it is an increment that is wild, and either total may be right
+            )
+            table = np.where(self._wild & ~is_borne_out.T, np.nan, table)
+        return self._estimates(table, scores, gaps if with_errors else None, self._low, self._high)
+
+    def continued(self, later: Floats, with_errors: bool = False) -> Estimates:
+        """The last of the samples `later`, which follow the table's."""
+        later = self._without_markers(later)
+        if not np.isnan(later[-1]).any():
+            return Estimates(later[-1], np.zeros(later.shape[1]) if with_errors else None)
+        scales, equations, earlier, _ = self._smoothed
+        table = np.vstack([self._tail, later])
+        readings = np.array(later.T)
+        readings[self._counters] = counters.increments(table[-len(later) - 1 :, self._counters]).T
+        fence = WILD * scales.slopes(self._high)
+        readings[(fence > 0) & ((readings < self._low - fence) | (readings > self._high + fence))] = np.nan
+        low = np.fmin(self._low, np.fmin.reduce(readings, axis=1, keepdims=True))
+        high = np.fmax(self._high, np.fmax.reduce(readings, axis=1, keepdims=True))
+
+        scores, n_earlier = scales.scores(readings), len(self._tail)
+        is_gap = np.zeros((len(scores), LEAD + len(table)), np.bool_)
+        is_gap[:, LEAD:] = np.isnan(np.hstack([self._readings[:, -n_earlier:], scores]))
+        series = np.hstack(
+            [earlier[:, -LEAD - n_earlier :], np.where(scores == scores, scores, earlier[:, -1:])]
+        )
+        gaps = Gaps(equations, np.ones((len(scores), len(table))), is_gap)
+        gaps.fill(series)
+        values, errors = self._estimates(table, series[:, LEAD:], gaps if with_errors else None, low, high)
+        # Of a node that had not varied in the table, the latest reading is all that is known.
+        for node in np.flatnonzero(np.isinf(scales.spread[:, 0]) & np.isnan(later[-1])).tolist():
+            if node not in self._counters and len(read := later[later[:, node] == later[:, node], node]):
+                values[-1, node] = read[-1]
+        return Estimates(values[-1], None if errors is None else errors[-1])
+
+    @cached_property
+    def _smoothed(self) -> Smoothed:
+        return smooth(self._readings, self._pairs)
+
+    @cached_property
+    def _tail(self) -> Floats:
+        """The table's last samples. The first has every counter's total, for later ones to add to."""
+        tail = self._table[-_OVERLAP:].copy()
+        if len(self._counters):
+            tail[0, self._counters] = self.filled().values[-len(tail), self._counters]
+        return tail
+
+    @cached_property
+    def _calibration(self) -> float:
+        """What the model's own errors must be multiplied by, to be right on readings hidden from it."""
+        is_hidden = _held_out(np.isnan(self._readings))
+        scales, _, series, gaps = smooth(np.where(is_hidden, np.nan, self._readings), self._pairs)
+        values = self._plausible(scales.readings(series[:, LEAD:]), self._low, self._high)
+        claimed = (gaps.deviations()[:, LEAD:] * scales.slopes(values))[is_hidden]
+        ratios = np.abs(values - self._readings)[is_hidden][claimed > 0] / claimed[claimed > 0]
+        reach = float(np.quantile(ratios, _COVERAGE)) if len(ratios) >= 20 else 0.0
+        return reach / _NORMAL_QUANTILE or 1.0
+
+    def _without_markers(self, table: Floats) -> Floats:
+        table = np.where(np.abs(table) < LARGEST_READING, table, np.nan)
+        for columns, marker in self._markers:
+            table[:, columns][table[:, columns] == marker] = np.nan
+        return table
+
+    def _plausible(self, values: Floats, low: Floats, high: Floats) -> Floats:
+        """Within what each sensor has read, and for a switch one of its two values."""
+        return np.where(
+            self._is_switch, np.where(2 * values > low + high, high, low), np.clip(values, low, high)
+        )
+
+    def _estimates(
+        self, table: Floats, scores: Floats, gaps: Gaps | None, low: Floats, high: Floats
+    ) -> Estimates:
+        scales, is_gap = self._smoothed.scales, np.isnan(table)
+        values = self._plausible(scales.readings(scores), low, high)
+        errors = None
+        if gaps is not None:
+            errors = (self._calibration * gaps.deviations()[:, LEAD:] * scales.slopes(values) + 0 * values).T
+        for node in self._counters.tolist():
+            values[node] = counters.totals(table[:, node], values[node])
+            if errors is not None:
+                errors[:, node] = counters.errors(is_gap[:, node], errors[:, node])
+        return Estimates(
+            np.where(is_gap, values.T, table), None if errors is None else np.where(is_gap, errors, 0.0)
+        )
+
+
+def _held_out(is_gap: Flags) -> Flags:
+    """Readings to hide, in the pattern of the gaps themselves, since a long gap is harder than a short one."""
+    length, random = is_gap.shape[1], np.random.default_rng(0)
+    is_hidden = np.roll(is_gap, length // 2 + 1, axis=1)
+    if is_gap.mean() > _HIDDEN_SHARE:
+        stretch = max(min(_HIDDEN_STRETCH, length // 16), 1)
+        is_hidden &= np.arange(length) // stretch % round(is_gap.mean() / _HIDDEN_SHARE) == 0
+    lacking = _FEWEST_HIDDEN - np.count_nonzero(is_hidden & ~is_gap)
+    if lacking > 0:
+        is_hidden |= random.random(is_gap.shape) < min(lacking / is_gap.size, _HIDDEN_SHARE)
+    return is_hidden & ~is_gap
