@@ -112,7 +112,7 @@ def _estimated(table: Any, rules: Rules, with_errors: bool) -> tuple[Nodes, Floa
 
 
 def _like(table: Any, names: Nodes, values: Floats, given: Floats | None) -> Any:
-    """`values` in the form of `table`. A dataframe keeps its times, and the columns that are still as `given`."""
+    """`values` in the form of `table`. A dataframe keeps its times, and the columns still as `given`."""
     if isinstance(table, np.ndarray):
         values = values.astype(table.dtype if table.dtype.kind == "f" else float, copy=False)
         return np.ma.masked_invalid(values) if isinstance(table, np.ma.MaskedArray) else values

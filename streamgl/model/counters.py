@@ -12,7 +12,7 @@ def increments(totals: Floats) -> Floats:
 
 
 def totals(read: Floats, steps: Floats) -> Floats:
-    """One meter's totals, with gaps filled. What it gained over a gap is shared out as the estimated `steps` are.
+    """One meter's totals, filled. Its gain over a gap is shared out as the estimated `steps` are.
 
     >>> totals(np.array([10, np.nan, 18, np.nan]), np.array([1.0, 1.0, 3.0, 2.0])).tolist()
     [10.0, 12.0, 18.0, 20.0]

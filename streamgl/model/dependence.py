@@ -55,7 +55,7 @@ def _tested(series: Floats, ends: Ints) -> tuple[Floats, Floats]:
 
 
 def _spectra(series: Floats) -> Floats:
-    """Each node's power by band, scaled so that the product of two rows is Bartlett's inflation of variance."""
+    """Each node's power by band, so scaled that two rows' product is Bartlett's inflation of variance."""
     length, gaps = series.shape[1], np.isnan(series)
     if gaps.any():  # closed up, since gaps would make a slow series look fast
         closed = np.zeros_like(series)
@@ -69,7 +69,7 @@ def _spectra(series: Floats) -> Floats:
 
 @bare_kernel
 def _measure(series: Floats, spectra: Floats, ends: Ints, correlations: Floats, counts: Floats) -> None:
-    """Each pair's correlation, and its overlap, less if it is slow or if a few samples carry the correlation."""
+    """Each pair's correlation, and its overlap, less if it is slow or a few samples carry it."""
     for pair in range(len(ends)):
         source, target = series[ends[pair, 0]], series[ends[pair, 1]]
         correlation, overlap = correlate(source, target)

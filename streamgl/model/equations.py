@@ -37,7 +37,7 @@ class Terms(NamedTuple):
 
 
 class Equations(NamedTuple):
-    """Node i's residual at t is the sum of `coefficients[i, s, lag] * x[partners[i, s], t - lag]`, less its offset."""
+    """Node i's residual at t is `sum(coefficients[i, s, lag] * x[partners[i, s], t - lag]) - offsets[i]`."""
 
     partners: Ints
     coefficients: Floats

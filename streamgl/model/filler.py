@@ -1,4 +1,4 @@
-"""Estimates for a table's gaps in the sensors' own units, their standard errors, and those of later samples."""
+"""Estimates for a table's gaps and for later samples', in the sensors' own units, with standard errors."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Estimates(NamedTuple):
 
 
 class Filler:
-    """The model of one table, samples x nodes. Markers are gaps to it, and it learns nothing from wild readings."""
+    """The model of one table, samples x nodes. It learns nothing from markers and wild readings."""
 
     def __init__(self, table: Floats, nodes: Nodes, rules: Rules, pairs: OpenPairs) -> None:
         screened, self.findings = screen(table, nodes, rules)
@@ -55,7 +55,7 @@ class Filler:
         self._is_switch &= (self._readings == self._readings).sum(axis=1, keepdims=True) >= _OVERLAP // 2
 
     def filled(self, with_errors: bool = False, without_wild: bool = False) -> Estimates:
-        """The table. With `without_wild`, wild readings are gaps too, unless the estimate is extreme as well."""
+        """The table. With `without_wild`, wild readings are gaps, unless the estimate is extreme too."""
         table = self._table
         if not np.isnan(table).any() and not (without_wild and self._wild.any()):
             return Estimates(table, np.zeros(table.shape) if with_errors else None)
@@ -151,7 +151,7 @@ class Filler:
 
 
 def _held_out(is_gap: Flags) -> Flags:
-    """Readings to hide, in the pattern of the gaps themselves, since a long gap is harder than a short one."""
+    """Readings to hide, in the pattern of the gaps themselves, since long gaps are harder to fill."""
     length, random = is_gap.shape[1], np.random.default_rng(0)
     is_hidden = np.roll(is_gap, length // 2 + 1, axis=1)
     if is_gap.mean() > _HIDDEN_SHARE:

@@ -77,7 +77,7 @@ class Gaps:
         return deviations
 
     def _random_pull(self, random: np.random.Generator) -> Floats:
-        """Noise whose covariance is the normal matrix. Random signs are quick, and many add up in each gap."""
+        """Noise whose covariance is the normal matrix. Random signs will do, as many add up in each gap."""
         system = self._system
         signs = 2.0 * random.integers(2, size=system.weights.size + len(system.cells), dtype=np.bool_) - 1.0
         noise = np.sqrt(system.weights) * signs[len(system.cells) :].reshape(system.weights.shape)
@@ -116,7 +116,7 @@ def _transposed(equations: Equations, padded: Floats, pulls: Floats) -> None:
 
 @bare_kernel
 def _gather_band(system: _System, starts: Ints) -> None:
-    """The normal matrix between each gap and the `LEAD` gaps of its node before it. `padded` has the weights."""
+    """The normal matrix between each gap and its node's `LEAD` gaps before. `padded` has the weights."""
     cells, band, length = system.cells, system.band, system.spread.shape[1]
     for gap in range(len(cells)):
         band[gap, 0] = system.prior[gap]

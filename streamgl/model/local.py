@@ -39,7 +39,7 @@ class LocalModel:
     def fill_one(
         self, engine: Engine, x: Mapping[Any, Any], with_errors: bool = False
     ) -> list[dict[Any, float]]:
-        """The sample after the engine's last with its gaps filled, and then its errors if they are asked for."""
+        """The sample after the engine's last, with its gaps filled; then its errors, if asked for."""
         columns, readings = as_row(x)
         values, errors = self._estimates(engine, engine.index.arrange(columns, readings[None]), with_errors)
         # With no history of a node, as after a checkpoint from before there was one, there is still its mean.

@@ -24,7 +24,7 @@ _ROOT_GAIN = 0.02  # in log-likelihood a reading
 class Scales(NamedTuple):
     """From readings, as nodes x samples, to z-scores and back. Each field is a column.
 
-    A quantity such as a concentration or a flow varies more where it is higher. Its square root varies evenly.
+    A concentration or a flow varies more where it is higher, and its square root varies evenly.
     """
 
     is_rooted: Flags
@@ -85,7 +85,7 @@ def smooth(readings: Floats, pairs: OpenPairs) -> Smoothed:
 
 
 def interpolated(scores: Floats) -> Floats:
-    """Straight lines through the gaps, and through `LEAD` samples before; zeros for a node with no reading."""
+    """Straight through the gaps, and level through `LEAD` samples before; zeros for an empty node."""
     series, samples = np.zeros((len(scores), LEAD + scores.shape[1])), np.arange(-LEAD, scores.shape[1])
     for row, into in zip(scores, series, strict=True):
         if len(read := np.flatnonzero(row == row)):
