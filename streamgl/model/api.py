@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.inputs.pairs import as_pairs
-from streamgl.inputs.tables import Nodes, as_table, require_distinct
+from streamgl.inputs.tables import Nodes, as_table, like_table, require_distinct
 from streamgl.model.filler import Estimates, Filler
 from streamgl.model.links import Links
 from streamgl.model.pruning import find_links
@@ -118,25 +119,9 @@ def _like(table: Any, names: Nodes, values: Floats, given: Floats | None) -> Any
         return np.ma.masked_invalid(values) if isinstance(table, np.ma.MaskedArray) else values
     if not hasattr(table, "columns"):
         return values.tolist()
-    import narwhals
-
-    frame = narwhals.from_native(table, eager_only=True)
     is_changed = (
-        np.ones(len(names), np.bool_)
-        if given is None
-        else ((values != given) & (values == values)).any(axis=0)
+        np.full(len(names), True) if given is None else ((values != given) & (values == values)).any(0)
     )
-    schema, columns = frame.schema, {}
-    for column in np.flatnonzero(is_changed).tolist():
-        is_single = schema[names[column]] == narwhals.Float32  # type: ignore[index]
-        columns[names[column]] = values[:, column].astype(np.float32 if is_single else np.float64)
-    if frame.implementation.is_pandas_like():  # whose names need not be text
-        copy = table.copy()
-        for name, readings in columns.items():
-            copy[name] = readings
-        return copy
-    new = (
-        narwhals.new_series(str(name), readings, backend=frame.implementation)
-        for name, readings in columns.items()
-    )
-    return frame.with_columns(*new).to_native()
+    if {str(kind).lower() for kind in getattr(table, "dtypes", ())} == {"float32"}:
+        values = values.astype(np.float32)
+    return like_table(table, tuple(compress(names, is_changed)), values[:, is_changed])

@@ -109,13 +109,15 @@ def fit(series: Floats, terms: Terms, weights: Floats) -> tuple[Equations, Float
 
 def _add_memory(equations: Equations, node: int, residuals: Floats, rows: Ints) -> None:
     """Let a sparse node's residual fade between its readings at the rate at which successive ones differ."""
-    left, carried = residuals[rows], 0.99  # with too few readings to tell, nearly a straight line
+    left, spacing = residuals[rows], np.diff(rows).mean() if len(rows) > 1 else 1.0
+    carried, variance = 1.0, 2 / spacing  # with too few readings to tell, a random walk
     if len(rows) >= _LEAST_STEPS // 2 and left @ left > 0:
         between = min(max(1 - np.mean(np.diff(left) ** 2) / np.mean(left**2) / 2, 0.0), 0.999)
-        carried = between ** (1 / np.diff(rows).mean())
+        carried = between ** (1 / spacing)
+        variance = equations.variances[node] * (1 - carried**2)
     equations.coefficients[node, :, 1] = -carried * equations.coefficients[node, :, 0]
     equations.offsets[node] *= 1 - carried
-    equations.variances[node] *= 1 - carried**2
+    equations.variances[node] = variance
     residuals[:] = 0.0  # they are those of the equation without memory
 
 
