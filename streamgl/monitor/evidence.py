@@ -1,119 +1,137 @@
-"""Turn each sensor's run of residuals into a score, and learn what is usual for it."""
+"""Each sensor's run of residuals becomes evidence of three kinds, each in units of what is usual for it.
+
+Fast and slow evidence are running means of the departure, and jitter is that of its change from one reading
+to the next. A reading moves them only so far, so a spike counts for little and a gross fault mounts steadily.
+"""
 
 import math
 
 import numpy as np
 
-from streamgl.arrays import Floats, Indices
+from streamgl.arrays import Floats
 from streamgl.kernels.jit import inlined
-from streamgl.monitor.records import Record
+from streamgl.monitor.expectation import Scratch, is_invalid, residual
+from streamgl.monitor.habits import RECENT, stillness
+from streamgl.monitor.records import BINS_A_UNIT, FAST, JITTER, N_BINS, N_TESTS, SLOW, Record
+from streamgl.preprocess.rules import WILD
 
-WARM_UP = 64  # readings from which a sensor learns what is usual before it can be accused
-
-# How fast each kind of evidence follows the residual, and its share of the unrest.
-_SIZE_GAIN, _LEVEL_GAIN, _JITTER_GAIN = 0.23, 0.125, 0.3
-_SIZE_SHARE, _LEVEL_SHARE, _JITTER_SHARE = 0.7, 0.07, 0.23
-_POWER_GAIN, _LARGEST_POWER, _PLAUSIBLE_POWER = 0.06, 9.0, 1.5
-# Unrest all around a sensor excuses its own: calm and stormy weather have different residuals.
-_NEIGHBORS_EXCUSE, _NETWORK_EXCUSE, _MOST_EXCUSE = 0.28, 0.15, 3.0
-_SURPRISE_SHARE, _RAREST_REPEAT = 0.5, 0.002
-# After so many readings that hardly change beside their neighbours', they count as repeats.
-_FLICKER, _STILL, _STIR_GAIN = 12, 0.025, 0.1
-_EVIDENCE_CLIP = 3.0  # alarm levels: a spike scores in full, but is soon forgotten
-_LEARNING_CLIP = 4.0  # times what is usual
-# A residual that keeps its sign this much more than usual may be a drift, which must not come to seem usual.
-_LEAN_GAIN, _LEAN_CLIP, _LEANING = 0.02, 1.5, 4.5
-_LEAST_LEVEL, _LEAST_JITTER, _LEAST_LEAN = 0.2, 0.1, 0.07  # what is usual for white noise, or a little less
+MEMORY = 4096  # samples
+WARM_UP = 64  # readings behind what is usual, before a sensor can be accused
+_SD = math.sqrt(math.pi / 2)  # of a normal variable, over its mean size
 
 
 @inlined
-def weigh(sensors: Record, network: Record, neighbors: Indices, readings: Floats) -> None:
-    """Fold this sample's residuals into the evidence, and score each reading."""
-    unrest, usual, count = 0.0, 0.0, 0
+def weigh(sensors: Record, network: Record, groups: Record, scratch: Scratch, tallies: Floats) -> None:
+    """Fold this sample into the evidence, and set each `score` and `excess`."""
     for i in range(len(sensors)):
         sensor = sensors[i]
-        residual = (sensor.z - sensor.implied) / sensor.unit
+        unrest = (sensor.residual / sensor.usual_residual) ** 2
+        if scratch.trusted[i] != scratch.trusted[i] and unrest > network.K_OUTLIER**2:
+            unrest = network.K_OUTLIER**2
+        scratch.unrest[i] = 1.0 if sensor.fault or unrest != unrest else unrest
+    for i in range(len(sensors)):
+        sensor, group = sensors[i], groups[i]
         sensor.score = np.nan
-        if residual == residual:
-            _take(sensor, network, readings[i], residual)
-            sensor.score = _SIZE_GAIN * (abs(residual) - abs(sensor.residual))  # what the clip took off
-            unrest += min(sensor.unrest, _MOST_EXCUSE)
-            usual += sensor.usual_residual
-            count += 1
-    if not count:
+        sensor.since_spike += 1
+        if sensor.residual != sensor.residual:
+            continue
+        if is_excused(sensor, sensors, group):
+            sensor.score = 0.0
+            continue
+        # Where the neighbours disagree among themselves, as in a storm, they say less about this sensor.
+        around = 1.0
+        for k in range(1, group.size):
+            around += scratch.unrest[group.members[k]]
+        unrest = math.sqrt(network.K_CALM_SHARE + (1 - network.K_CALM_SHARE) * around / group.size)
+        _take(sensor, network, group, sensor.residual / (sensor.usual_residual * unrest), tallies)
+        sensor.spread *= sensor.usual_residual * unrest
+        if not sensor.fault and not sensor.resting and group.scales[0] > 0:
+            _learn_usual(sensor, network)
+
+
+@inlined
+def is_excused(sensor: Record, sensors: Record, group: Record) -> bool:
+    """Whether it rests, and either its closest neighbour does too or its neighbours say little about it."""
+    if not sensor.resting:
+        return False
+    return bool(group.size < 2 or sensors[group.members[1]].resting or 2 * group.spread > group.scales[0])
+
+
+@inlined
+def _take(sensor: Record, network: Record, group: Record, departure: float, tallies: Floats) -> None:
+    evidence, clip = sensor.evidence, network.K_CLIP
+    jump = abs(departure - sensor.departure)
+    is_wild = abs(departure) > WILD or is_invalid(sensor)
+    sensor.spikes -= sensor.spikes / (4 * RECENT)
+    if is_wild:
+        sensor.spikes += sensor.since_spike > 1
+        sensor.since_spike = 0
+    evidence[FAST] += _clipped(departure - evidence[FAST], clip) / network.K_FAST
+    evidence[SLOW] += _clipped(departure - evidence[SLOW], network.K_CLIP_SLOW) / network.K_SLOW
+    evidence[JITTER] += _clipped(jump / sensor.usual_jump - 1 - evidence[JITTER], clip) / network.K_JIT
+    sensor.size += _clipped(abs(departure) - sensor.size, clip) / 4
+    sensor.lean += (_clipped(departure, WILD) - sensor.lean) / network.K_JIT
+    sensor.miss += (abs(sensor.value - sensor.expected) - sensor.miss) / network.K_FAST
+    z = residual(sensor.value, group.means[0], group.scales[0])
+    sensor.power += (min(z * z, clip * clip) - sensor.power) / network.K_JIT
+    sensor.energy += (
+        min((sensor.residual / sensor.usual_residual) ** 2, WILD * WILD) - sensor.energy
+    ) / network.K_JIT
+    sensor.departure = departure
+    if not sensor.fault and not sensor.resting:
+        sensor.usual_jump += (min(jump, clip * sensor.usual_jump) - sensor.usual_jump) * _gain(sensor)
+        sensor.usual_jump = max(sensor.usual_jump, 1e-2)
+
+    leeway = network.strictness * (1 + sensor.lenience) * (1 + network.K_YOUTH / (sensor.age + 1))
+    tallied = not sensor.fault and sensor.age >= WARM_UP and not network.crowded
+    sensor.excess, total = 0.0, network.K_S0 * sensor.size**2
+    for test in range(N_TESTS):
+        own, common = sensor.usual_evidence[test], network.usual_evidence[test]
+        unit = _SD * max(own, own + network.K_POOL * (common - own)) + 1e-9
+        limit = unit * network.levels[test] * leeway
+        if sensor.fault:  # so that a repair shows as soon after a gross fault as after a slight one
+            evidence[test] = _clipped(evidence[test], limit)
+        strength = max(evidence[test], 0.0) if test == JITTER else abs(evidence[test])
+        sensor.excess = max(sensor.excess, strength / limit)
+        total += (network.K_S1 if test == 0 else network.K_S2 if test == 1 else network.K_S3) * min(
+            strength / unit, WILD
+        ) ** 2
+        if tallied:
+            tallies[test, int(min(strength / unit * BINS_A_UNIT, N_BINS - 1))] += 1
+    if sensor.run:
+        total += network.K_S4 * 100 * stillness(sensor)
+    sensor.score = math.sqrt(total) + max(abs(departure) - clip, 0.0) / 4
+
+
+@inlined
+def _learn_usual(sensor: Record, network: Record) -> None:
+    if sensor.suspect and not network.K_LEARN_SUSPECT:
         return
-    network.usual_residual = usual / count
-    excuse = 1 + _NETWORK_EXCUSE * (unrest / count - 1)
-    for i in range(len(sensors)):
-        sensor = sensors[i]
-        if sensor.score == sensor.score:
-            around = 0.0
-            for k in range(int(sensor.n_neighbors)):
-                around += min(sensors[neighbors[i, k]].unrest, _MOST_EXCUSE)
-            sensor.deviation = sensor.unrest / (
-                excuse + _NEIGHBORS_EXCUSE * (around / sensor.n_neighbors - 1)
-            )
-            if sensor.surprise:
-                sensor.score += math.sqrt(sensor.deviation**2 + _SURPRISE_SHARE * sensor.surprise)
-            else:
-                sensor.score += sensor.deviation
-
-
-@inlined
-def _take(sensor: Record, network: Record, reading: float, residual: float) -> None:
-    clip = _EVIDENCE_CLIP * network.alarm_level
-    residual = _clipped(residual, clip)
-    innovation = abs(residual - sensor.lag_product / sensor.square * sensor.residual)
-    sensor.size += _SIZE_GAIN * (abs(residual) - sensor.size)
-    sensor.level += _LEVEL_GAIN * (residual - sensor.level)
-    sensor.jitter += _JITTER_GAIN * (min(innovation / sensor.usual_jitter, clip) - sensor.jitter)
-    sensor.unrest = math.sqrt(
-        _SIZE_SHARE * sensor.size**2
-        + _LEVEL_SHARE * _clipped(sensor.level / sensor.usual_level, 2 * clip) ** 2
-        + _JITTER_SHARE * sensor.jitter**2
-    )
-    sensor.power += _POWER_GAIN * (min(sensor.z**2, _LARGEST_POWER) - sensor.power)
-    sensor.lean += _LEAN_GAIN * (_clipped(residual, _LEAN_CLIP) - sensor.lean)
-    settled = sensor.age > 2 * WARM_UP and not (sensor.faulty or network.crowded)
-    sensor.leaning = settled and abs(sensor.lean) > _LEANING * sensor.usual_lean
-    if sensor.last_implied == sensor.last_implied:
-        sensor.stir += _STIR_GAIN * (abs(sensor.implied - sensor.last_implied) - sensor.stir)
-    if abs(reading - sensor.anchor) <= _STILL * sensor.stir * sensor.scale:
-        sensor.still += 1
-    else:
-        sensor.anchor, sensor.still = reading, 0
-    repeat = reading == sensor.last or sensor.still > _FLICKER
-    if not repeat:
-        sensor.surprise = 0
-    elif sensor.implied != sensor.last_implied:  # it is no surprise while the neighbours stand still too
-        sensor.surprise -= math.log(min(sensor.repeat_rate + _RAREST_REPEAT, 1.0))
-    sensor.plausible = sensor.power < _PLAUSIBLE_POWER and not sensor.surprise
-    if not sensor.held:
-        _learn_usual(sensor, network.memory, residual, innovation, repeat)
-    sensor.residual, sensor.last_implied = residual, sensor.implied
-
-
-@inlined
-def _learn_usual(sensor: Record, memory: float, residual: float, innovation: float, repeat: bool) -> None:
+    gain, clip = _gain(sensor), network.K_CLIP
     sensor.age += 1
-    gain = 1 / min(sensor.age + 1, memory)
-    sensor.repeat_rate += gain * (repeat - sensor.repeat_rate)
-    sensor.usual_lean = _followed(sensor.usual_lean, sensor.lean, gain, _LEAST_LEAN)
-    if sensor.leaning:
-        return
-    sensor.usual_residual += gain * (min(abs(residual), _LEARNING_CLIP) * sensor.unit - sensor.usual_residual)
-    sensor.usual_level = _followed(sensor.usual_level, sensor.level, gain, _LEAST_LEVEL)
-    sensor.usual_jitter = _followed(sensor.usual_jitter, innovation, gain, _LEAST_JITTER)
-    sensor.lag_product += gain * (residual * sensor.residual - sensor.lag_product)
-    sensor.square += gain * (residual * residual + 1e-3 - sensor.square)
+    size = _SD * min(abs(sensor.residual), clip * sensor.usual_residual)
+    sensor.usual_residual = max(sensor.usual_residual + (size - sensor.usual_residual) * gain, 0.1)
+    sensor.usual_spikes += (sensor.spikes - sensor.usual_spikes) * gain
+    for test in range(N_TESTS):
+        sensor.usual_evidence[test] += (abs(sensor.evidence[test]) - sensor.usual_evidence[test]) * gain
 
 
 @inlined
-def _followed(usual: float, value: float, gain: float, least: float) -> float:
-    """The usual size of `value`, after one more."""
-    return max(usual + gain * (min(abs(value), _LEARNING_CLIP * usual) - usual), least)
+def _gain(sensor: Record) -> float:
+    """Later readings weigh more, since the earliest were judged by a fit to very few."""
+    return float(2 / min(sensor.age + 4, MEMORY))
 
 
 @inlined
 def _clipped(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
+
+
+P = {"LOW": (5, 4.5, 5), "Q": 0.99, "MARGIN": (1.8, 1.5, 1.5)}
+
+
+def alarm_levels(tallies: Floats) -> Floats:
+    """For each kind of evidence, a margin above what one healthy reading in a hundred reaches."""
+    below = tallies.cumsum(axis=1)
+    reached = (below < P["Q"] * below[:, -1:]).sum(axis=1) + 0.5
+    return np.maximum(np.array(P["MARGIN"]) * reached / BINS_A_UNIT, P["LOW"])

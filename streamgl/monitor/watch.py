@@ -1,234 +1,199 @@
-"""The monitor's view of the network: a record for each sensor, and the neighbours it is compared with."""
+"""The monitor's view of the network: a record and a group for each sensor, and the history behind them."""
 
 import math
-from collections.abc import Hashable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Mapping
+from datetime import timedelta
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamgl.arrays import Floats, Indices, Ints
+from streamgl.arrays import Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.inputs.tables import Nodes
-from streamgl.kernels.jit import bare_kernel
-from streamgl.learner import GraphLearner
-from streamgl.monitor import alarms, changes, evidence, records, residuals
-from streamgl.monitor.events import EventType
-from streamgl.monitor.records import MAX_NEIGHBORS, NETWORK, SENSOR, TREND, Record
+from streamgl.monitor import records, stepping
+from streamgl.monitor.expectation import Scratch
+from streamgl.monitor.history import WANTED, History
+from streamgl.monitor.records import (
+    DECLARED,
+    N_BINS,
+    N_TESTS,
+    NEW_GROUP,
+    NEW_NETWORK,
+    NEW_SENSOR,
+    NEW_TREND,
+    Record,
+)
+from streamgl.monitor.sensors import Sensor
 
-# Samples between readings of the graph: a quarter of its age or memory, so more often while it moves fast.
-_SHORTEST_REFRESH, _LONGEST_REFRESH = 16, 128
-_READINGS_A_RUN = 1 << 18
-_MOST_RETIRED = 10_000  # names kept of the sensors that retired under an alarm
-
-News: TypeAlias = tuple[EventType, Nodes, dict[str, Any]]
+_READINGS_A_RUN = 1 << 15
+_KINDS = {"counter": records.COUNTER, "angle": records.ANGLE, "on_change": records.ON_CHANGE}
+_UNKNOWN = Sensor()
+_SOLVED = ("used", "intercept", "spread", "weights")
 
 
-@bare_kernel
-def _run(
-    sensors: Record,
-    networks: Record,
-    trends: Record,
-    neighbors: Indices,
-    weights: Floats,
-    results: Floats,
-    scratch: Floats,
-) -> tuple[int, bool]:
-    """`Watch.run`, with the readings given in `results[2]`. Gives the rows taken, and whether eventful."""
-    network = networks[0]
-    for row in range(results.shape[1]):
-        readings = results[2, row]
-        alarms.admit(sensors, network, readings)
-        if residuals.imply(sensors, neighbors, weights, network.usual_residual, scratch):
-            residuals.blame(sensors, neighbors, weights, scratch)
-            residuals.imply(sensors, neighbors, weights, network.usual_residual, scratch)
-        evidence.weigh(sensors, network, neighbors, readings)
-        news = alarms.judge(sensors, network, readings)
-        changes.watch_trends(sensors, network, trends)
-        for i in range(len(sensors)):
-            results[0, row, i] = sensors[i].center + sensors[i].scale * sensors[i].implied
-            results[1, row, i] = sensors[i].score
-        network.settled += 1
-        network.until_refresh -= 1
-        if int(network.until_refresh) % alarms.REVIEW_EVERY == 0:
-            alarms.review_levels(sensors, network)
-        if news or network.changed or not network.until_refresh:
-            return row + 1, True
-    return results.shape[1], False
+class Run(NamedTuple):
+    """What `Watch.run` made of the rows that it took."""
+
+    results: Floats  # the tables that `stepping` names, over the watch's own nodes
+    rows: Floats
+    columns: Ints | None  # where the caller's nodes are among those, unless they are the same
+    is_eventful: bool
+
+    def table(self, which: int | slice) -> Floats:
+        return self.results[which] if self.columns is None else self.results[which][..., self.columns]
 
 
 class Watch:
-    """Scores runs of samples against a graph that stands still between refreshes."""
+    """Judges runs of samples by groups that stand still between fits."""
 
-    def __init__(self, strictness: float) -> None:
+    def __init__(self) -> None:
         self.nodes: Nodes = ()
-        self._sensors = records.new_sensors(0)
-        self._network = records.new_network()
-        self._neighbors = np.zeros((0, MAX_NEIGHBORS), np.uint32)
-        self._weights = np.zeros((0, MAX_NEIGHBORS))
-        self._retired: dict[Hashable, None] = {}
+        self.sensors = records.repeated(NEW_SENSOR, 0)
+        self.networks = records.repeated(NEW_NETWORK, 1)
+        self.trends = records.repeated(NEW_TREND, 2)
+        self.tallies = np.zeros((N_TESTS, N_BINS))  # of the evidence against sensors that were not accused
+        self.groups = self.calm = records.repeated(NEW_GROUP, 0)  # `calm` is the last fit outside an incident
+        self.neighbors: Ints | None = None
+        self.history = History()
+        self.retired: dict[Hashable, None] = {}  # under an alarm of silence, which stands until they report
+        self.declared: Mapping[str, Sensor] = {}
+        self._scratch = Scratch.of(0)
         self._located: tuple[Nodes, Ints | None] = ((), None)
-        self.network["strictness"] = strictness
-
-    @property
-    def sensors(self) -> Record:
-        return np.frombuffer(self._sensors.data, SENSOR)
 
     @property
     def network(self) -> Record:
-        return np.frombuffer(self._network.data, NETWORK, count=1)[0]
-
-    @property
-    def trends(self) -> Record:
-        return np.frombuffer(self._network.data, TREND, offset=NETWORK.itemsize)
+        return self.networks[0]
 
     def draft(self) -> "Watch":
-        """A copy to `run`, and then to keep or drop. It shares what `run` never writes to."""
+        """A copy to `run`, and then to keep or drop. It shares what `run` does not change."""
         draft = Watch.__new__(Watch)
-        vars(draft).update(vars(self), _sensors=self._sensors.copy(), _network=self._network.copy())
+        vars(draft).update(vars(self))
+        draft.sensors, draft.networks = records.copied(self.sensors), records.copied(self.networks)
+        draft.trends, draft.tallies = records.copied(self.trends), self.tallies.copy()
         return draft
 
-    def run(self, nodes: Nodes, values: Floats) -> tuple[Floats, bool]:
-        """Take in rows, up to the first that brings news or is due a refresh, and say whether there was one.
-
-        Gives three tables for the rows taken: the expected readings, the scores, and the readings less
-        those that the graph should not learn.
-        """
+    def run(self, nodes: Nodes, values: Floats, times: Floats, gaps: list[float]) -> Run:
+        """Judge rows, up to the first that brings news or is due a fit. New names join, and `gaps` are no readings."""
         columns = self._locate(nodes)
-        values = values[: min(_READINGS_A_RUN // (len(self.nodes) + 1) + 1, _LONGEST_REFRESH)]
-        results, scratch = np.empty((3, len(values), len(self.nodes))), np.empty((len(self.nodes), 2))
+        count = min(len(values), _READINGS_A_RUN // (len(self.nodes) + 1) + 1)
         if columns is None:
-            results[2] = values
+            readings = np.array(values[:count], order="C")  # one layout, so that the kernel is compiled once
         else:
-            results[2] = np.nan
-            results[2][:, columns] = values
-        network = np.frombuffer(self._network.data, NETWORK, count=1)
-        rows, eventful = _run(
-            self.sensors, network, self.trends, self._neighbors, self._weights, results, scratch
-        )
-        return results[:, :rows] if columns is None else results[:, :rows, columns], eventful
+            readings = np.full((count, len(self.nodes)), np.nan)
+            readings[:, columns] = values[:count]
+        if gaps:
+            readings[np.isin(readings, gaps)] = np.nan
+        results, rows = np.empty((stepping.LESSONS + 1, *readings.shape)), np.empty((count, WANTED + 1))
+        state = self.sensors, self.networks, self.trends, self.tallies, self.groups, self.calm, self._scratch
+        count, is_eventful = stepping.run(*state, readings, times[:count].copy(), results, rows)
+        return Run(results[:, :count], rows[:count], columns, is_eventful)
 
-    def follow_up(self, learner: GraphLearner) -> list[News]:
-        """Once `learner` has an eventful sample: give the news, forget at a change, and refresh when due."""
-        news, network = list(self._sensor_news()), self.network
-        if network["changed"]:
-            keep = min(changes.worth_keeping(self.trends), learner.memory)
-            affected = tuple(self.nodes[i] for i in changes.most_affected(self.sensors))
-            roughness, energy = np.exp(self.trends["shift"]).tolist()
-            details = {"roughness": roughness, "energy": energy, "kept": round(keep)}
-            news.append(("topology_change", affected, details))
-            changes.begin_anew(self.sensors, network, self.trends, keep)
-            if keep < learner.memory:
-                learner.forget(keep)
-        if not network["until_refresh"]:
-            self.refresh(learner)
-        return news
+    def declare(self, sensors: Mapping[str, Sensor]) -> None:
+        """Take up what the user knows. A sensor whose kind changes is learned afresh."""
+        before, self.declared = self.declared, sensors
+        for i, name in enumerate(map(str, self.nodes)):
+            if sensors.get(name, _UNKNOWN).kind != before.get(name, _UNKNOWN).kind:
+                self.sensors["kind"][i] = records.PLAIN
+                self.relearn(i)
+            self._describe(i)
 
-    def refresh(self, learner: GraphLearner) -> None:
-        """Take up the learner's nodes, scales and graph."""
-        nodes, center, scale = learner.nodes, learner.center, learner.scale
-        if nodes is not self.nodes:
-            # The learner retires a sensor that is held for long, but its alarm still stands.
-            faulty = np.flatnonzero((self.sensors["faulty"] > 0) & (self.sensors["silent"] == 0))
-            self._arrange(_joined(nodes, tuple(self.nodes[i] for i in faulty)))
-        learned = self.sensors[: len(nodes)]
-        current = (scale > 0) & (learned["leaning"] == 0)
-        np.copyto(learned["center"], center, where=current)
-        np.copyto(learned["scale"], scale, where=current)
-        residuals.link(self.sensors, self._neighbors, self._weights, *learner.graph.edge_arrays)
+    def relearn(self, i: int) -> None:
+        """Forget all that was learned of one sensor, but not its alarm."""
+        kept = {
+            name: self.sensors[name][i]
+            for name in (*DECLARED, "markers", "fault", "faulty_for", "faulty_at", "silent", "gap")
+        }
+        self.sensors[i : i + 1] = records.from_state(kept, NEW_SENSOR, 1)
+        self.groups[i] = self.calm[i] = NEW_GROUP
+        self.history.erase(i)
 
-        network = self.network
-        network["memory"] = max(learner.memory, evidence.WARM_UP)
-        network["standardizes"] = learner.standardize
-        span = max(min(network["settled"], learner.memory) / 4, _SHORTEST_REFRESH)
-        interval = min(2 ** int(math.log2(span)), _LONGEST_REFRESH)
-        # The learner solves at multiples of powers of two anyway, so reading its graph there is free.
-        network["until_refresh"] = interval - learner.n_samples % interval
+    def arrange(self, nodes: Nodes) -> None:
+        """Hold exactly `nodes`, in that order. Arrays are replaced, not written to: drafts share them."""
+        if nodes == self.nodes:
+            return
+        old = self._positions(nodes)
+        new = np.full(len(self.nodes) + 1, -1)
+        new[old[old >= 0]] = np.flatnonzero(old >= 0)
+        self.sensors = np.append(self.sensors, NEW_SENSOR)[old]
+        is_frozen, self.groups = self.calm is not self.groups, _rearranged(self.groups, old, new)
+        self.calm = _rearranged(self.calm, old, new) if is_frozen else self.groups
+        self.nodes, self._located, self._scratch = nodes, (nodes, None), Scratch.of(len(nodes))
+        self.history, self.neighbors = self.history.rearranged(old), None
+        for i in np.flatnonzero(old < 0).tolist() if self.declared or self.retired else ():
+            self._describe(i)
+            self.sensors["silent"][i] = self.sensors["gap"][i] = nodes[i] in self.retired
+        if self.retired:
+            staying = set(nodes)
+            self.retired = {node: None for node in self.retired if node not in staying}
 
-    def standing_alarms(self) -> dict[Hashable, EventType]:
-        standing: dict[Hashable, EventType] = dict.fromkeys(self._retired, "sensor_silent")
-        standing.update((self.nodes[i], "sensor_fault") for i in np.flatnonzero(self.sensors["faulty"]))
-        standing.update((self.nodes[i], "sensor_silent") for i in np.flatnonzero(self.sensors["silent"]))
-        return standing
+    def kind_of(self, node: Hashable) -> str | None:
+        return self.declared.get(str(node), _UNKNOWN).kind if self.declared else None
 
     def to_state(self) -> State:
         return {
-            "nodes": self.nodes,
-            "sensors": self._sensors.copy(),
-            "network": self._network.copy(),
-            "neighbors": self._neighbors.copy(),
-            "weights": self._weights.copy(),
-            "retired": list(self._retired),
+            "nodes": list(self.nodes),
+            "sensors": records.to_state(self.sensors),
+            "network": records.to_state(self.networks),
+            "trends": records.to_state(self.trends),
+            "tallies": self.tallies.copy(),
+            "groups": _group_state(self.groups),
+            "calm": None if self.calm is self.groups else _group_state(self.calm),
+            "retired": list(self.retired),
+            "neighbors": self.neighbors,
+            "history": self.history.to_state(),
         }
 
-    def restore(self, state: State) -> None:
-        self.nodes, self._retired = state["nodes"], dict.fromkeys(state["retired"])
-        self._sensors, self._network = state["sensors"].copy(), state["network"].copy()
-        self._neighbors, self._weights = state["neighbors"].copy(), state["weights"].copy()
-        self._located = self.nodes, None
+    @classmethod
+    def from_state(cls, state: State, declared: Mapping[str, Sensor]) -> Self:
+        watch, count = cls(), len(state["nodes"])
+        watch.arrange(tuple(state["nodes"]))
+        watch.sensors = records.from_state(state["sensors"], NEW_SENSOR, count)
+        watch.networks = records.from_state(state["network"], NEW_NETWORK, 1)
+        watch.trends = records.from_state(state["trends"], NEW_TREND, 2)
+        watch.groups = watch.calm = records.from_state(state["groups"], NEW_GROUP, count)
+        if state["calm"] is not None:
+            watch.calm = records.from_state(state["calm"], NEW_GROUP, count)
+        watch.tallies[:], watch.neighbors, watch.declared = state["tallies"], state["neighbors"], declared
+        watch.retired = dict.fromkeys(state["retired"])
+        watch.history = History.from_state(state["history"])
+        return watch
 
-    def _sensor_news(self) -> Iterator[News]:
-        sensors = self.sensors
-        for i in np.flatnonzero(sensors["news"]).tolist():
-            sensor, node = sensors[i], (self.nodes[i],)
-            if sensor["news"] == alarms.FAULT:
-                yield "sensor_fault", node, self._fault_details(i)
-            elif sensor["news"] == alarms.SILENT:
-                yield "sensor_silent", node, {"samples": int(sensor["lasted"])}
-            else:
-                yield "sensor_recovered", node, {"samples": int(sensor["lasted"])}
-
-    def _fault_details(self, i: int) -> dict[str, Any]:
-        z, sensor = self.sensors["z"], self.sensors[i]
-        weights = self._weights[i, : int(sensor["n_neighbors"])]
-        around = self._neighbors[i, np.argsort(-weights, kind="stable")]
-        on_the_expected_side = (z[i] - z[around]) * (z[i] - sensor["implied"]) > 0
-        return {
-            "kind": alarms.kind_of(sensor),
-            "observed": float(sensor["last"]),
-            "expected": float(sensor["center"] + sensor["scale"] * sensor["implied"]),
-            "score": float(sensor["score"]),
-            "disagree": [self.nodes[j] for j in around[on_the_expected_side]],
-        }
+    def _describe(self, i: int) -> None:
+        known, sensor = self.declared.get(str(self.nodes[i]), _UNKNOWN), self.sensors[i]
+        sensor["kind"] = _KINDS.get(known.kind or "", sensor["kind"])
+        sensor["lowest"] = -math.inf if known.min is None else known.min
+        sensor["highest"] = math.inf if known.max is None else known.max
+        sensor["tolerance"] = known.tolerance or 0
+        sensor["patience"], sensor["patience_seconds"] = samples_and_seconds(known.silence, math.nan)
 
     def _locate(self, nodes: Nodes) -> Ints | None:
-        """The position of each of `nodes`, or None if they are exactly `self.nodes`. New names join."""
         if nodes is not self._located[0] and nodes != self._located[0]:
-            self._arrange(_joined(self.nodes, nodes))
+            self.arrange(tuple(dict.fromkeys(self.nodes + nodes)))
             self._located = nodes, None if nodes == self.nodes else self._positions(nodes)
         return self._located[1]
 
     def _positions(self, nodes: Nodes) -> Ints:
         """Where each of `nodes` is now, or -1."""
-        position = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
+        position: dict[Hashable, int] = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
         return np.array([position.get(node, -1) for node in nodes], np.int64)
 
-    def _arrange(self, nodes: Nodes) -> None:
-        """Hold exactly `nodes`, in that order. Arrays are replaced, not written to: drafts share them."""
-        if nodes == self.nodes:
-            self.nodes = nodes
-            return
-        old = self._positions(nodes)
-        staying = old >= 0
-        new = np.full(len(self.nodes), -1)
-        new[old[staying]] = np.flatnonzero(staying)
-        alarmed = (self.sensors["faulty"] > 0) | (self.sensors["silent"] > 0)
-        retired = self._retired | dict.fromkeys(self.nodes[i] for i in np.flatnonzero(alarmed & (new < 0)))
 
-        sensors = records.new_sensors(len(nodes))
-        neighbors = np.zeros((len(nodes), MAX_NEIGHBORS), np.uint32)
-        weights = np.zeros(neighbors.shape)
-        moved = new[self._neighbors[old[staying]]]
-        sensors[staying] = self._sensors[old[staying]]
-        neighbors[staying] = np.maximum(moved, 0)
-        weights[staying] = self._weights[old[staying]] * (moved >= 0)  # a retired neighbour weighs nothing
-        self.nodes, self._located = nodes, (nodes, None)
-        self._sensors, self._neighbors, self._weights = sensors, neighbors, weights
-        for i in np.flatnonzero(~staying):
-            if nodes[i] in retired:  # its alarm stands until it reports
-                del retired[nodes[i]]
-                self.sensors["silent"][i] = 1
-        self._retired = dict.fromkeys(list(retired)[-_MOST_RETIRED:])
+def samples_and_seconds(span: int | timedelta | None, neither: float) -> tuple[float, float]:
+    if isinstance(span, timedelta):
+        return neither, span.total_seconds()
+    return neither if span is None else span, neither
 
 
-def _joined(nodes: Nodes, more: Nodes) -> Nodes:
-    return tuple(dict.fromkeys(nodes + more)) if more else nodes
+def _rearranged(groups: Record, old: Ints, new: Ints) -> Record:
+    groups = np.append(groups, NEW_GROUP)[old]
+    members = new[groups["members"]]
+    # A neighbour that has gone is left in its place as one that says nothing.
+    gone = members < 0
+    groups["members"] = np.where(gone, np.arange(len(groups))[:, None], members)
+    groups["correlations"] *= ~(gone[:, :, None] | gone[:, None, :])
+    groups["used"] = 0
+    return groups
+
+
+def _group_state(groups: Record) -> State:
+    return {name: values for name, values in records.to_state(groups).items() if name not in _SOLVED}
