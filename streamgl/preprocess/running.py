@@ -15,7 +15,9 @@ from streamgl.preprocess.findings import Finding, Findings
 from streamgl.preprocess.rules import APART_DEVIATIONS, APART_STEPS, FEWEST_REPEATS, Rules, Screened
 from streamgl.preprocess.steps import standardize
 
-_LONGEST_REST = 8  # times as long as any other still spell, in a node that has come back from one before
+# How many times as long as any other still spell these may last, before the node is stuck.
+_LONGEST_REST = 8  # in a node that has come back from one before
+_LONGEST_MARKED = 2
 
 
 class Standardizer:
@@ -57,8 +59,9 @@ class Standardizer:
 
     def stuck_for(self, samples: float) -> Flags:
         run = self._get(f.RUN)
-        has_rested = (self._get(f.IS_RESTING) > 0) & (self._get(f.N_ZEROS) > run + FEWEST_REPEATS)
-        unchanged = np.where(has_rested, run / _LONGEST_REST, run) + self._get(f.MARKED)
+        has_rested = (self._get(f.N_ZEROS) > run + FEWEST_REPEATS) | self.is_counter
+        may_rest = (self._get(f.IS_RESTING) > 0) & has_rested
+        unchanged = np.where(may_rest, run / _LONGEST_REST, run) + self._get(f.MARKED) / _LONGEST_MARKED
         return np.asarray(unchanged > (samples if self._enabled else math.inf))
 
     def add_nodes(self, nodes: Sequence[Hashable]) -> None:

@@ -17,8 +17,7 @@ from streamgl.preprocess.rules import PROBATION, Rules, Screened
 
 _READINGS_A_CHUNK = 1 << 17
 _TRIMMED = 0.05
-_BULK = 3.3  # standard deviations in the middle 90% of a node's values
-_WILD_BULKS = 3
+_WILD_BULKS = 3  # a bulk is the middle 90% of a node's values, so about 12 standard deviations from its mean
 _NEW_LEVEL = 10.0  # standard deviations: with noise, the least step that the learner may find wild
 
 
@@ -115,16 +114,16 @@ def _lying_apart(readings: Floats) -> list[float]:
     readings = readings[~np.isnan(readings)]
     values, counts = np.unique(readings, return_counts=True)
     steps, n_shed = np.diff(values), int(np.ceil(_TRIMMED * len(values)))
-    bulk = values[-1 - n_shed] - values[n_shed]
+    bulk = readings[(readings >= values[n_shed]) & (readings <= values[-1 - n_shed])]
     gaps = np.minimum(np.append(steps, np.inf), np.append(np.inf, steps))
     usual_step = np.sort(steps)[(len(steps) - 1) // 2]
-    apart = gaps > max(r.APART_DEVIATIONS * bulk / _BULK, r.APART_STEPS * usual_step)
+    apart = gaps > max(r.APART_DEVIATIONS * bulk.std(), r.APART_STEPS * usual_step)
     if not (apart & (counts >= r.FEWEST_REPEATS)).any():
         return []
     ordinary = values[~apart | ((values == 0) & (counts > _TRIMMED * len(readings)))]
     beyond = (values <= ordinary[0]) | (values >= ordinary[-1])
     # A sensor that holds its readings repeats each of them.
-    held_for = np.where(gaps > _WILD_BULKS * bulk, 1, np.median(_spells(readings)[1]))
+    held_for = np.where(gaps > _WILD_BULKS * np.ptp(bulk), 1, np.median(_spells(readings)[1]))
     return list(values[apart & beyond & (counts >= r.FEWEST_REPEATS * held_for)].tolist())
 
 

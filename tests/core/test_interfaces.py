@@ -13,6 +13,7 @@ from river import checks, compose, datasets, linear_model, preprocessing, stream
 from scipy.spatial.distance import pdist
 
 from streamgl import Graph, GraphLearner, learn_graph
+from streamgl.connectors import learn_from
 from streamgl.errors import InputError
 from tests.support.reference import assert_certified, assert_same_graph, mean_squared_differences
 from tests.support.signals import learned, smooth, with_gaps
@@ -45,6 +46,58 @@ def test_in_a_river_pipeline():
         model.learn_one(x, y)
     assert (learner.n_samples, len(learner.nodes)) == (200, 5)
     assert all(learner.graph.neighbors(node) for node in learner.nodes)
+
+
+def regression():
+    return GraphLearner(degree=2) | preprocessing.StandardScaler() | linear_model.LinearRegression()
+
+
+@pytest.mark.parametrize("row", [0, 3, 50])
+@pytest.mark.parametrize("gap", [None, math.nan, math.inf])
+def test_a_gap_never_reaches_the_next_step_of_a_pipeline(row, gap):
+    model = regression()
+    for count, readings in enumerate(smooth(5, 80).tolist()):
+        x = dict(enumerate(readings)) | ({2: gap, "stranger": gap} if count == row else {})
+        assert math.isfinite(model.predict_one(x))
+        model.learn_one(x, readings[0])
+
+
+def test_with_no_neighbour_to_ask_a_gap_takes_the_latest_reading():
+    learner = learned([[1.0, 5.0], [2.0, None]])
+    assert learner.transform_one({0: None, 1: None, 2: None}) == {0: 2.0, 1: 5.0}
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
+def test_in_a_mini_batch_pipeline(library):
+    model, target = regression(), np.nan_to_num(TABLE[:, 0])
+    for _ in range(20):
+        for start in range(0, 200, 50):
+            model.learn_many(library(FRAME[start : start + 50]), pd.Series(target[start : start + 50]))
+    assert model["GraphLearner"].n_samples == 4000
+    assert np.corrcoef(model.predict_many(library(FRAME)), target)[0, 1] > 0.5
+
+
+def test_transform_many_is_transform_one_of_each_row():
+    learner, frame = learned(FRAME), FRAME.set_index(TIMES)[NAMES[::-1]]
+    implied = learner.transform_many(frame)
+    assert (implied.index.equals(frame.index), list(implied)) == (True, NAMES[::-1])
+    for row, x in enumerate(frame.to_dict("records")):
+        assert implied.iloc[row].to_dict() == pytest.approx(learner.transform_one(x))
+    assert learned(TABLE).transform_many(TABLE) == pytest.approx(implied[NAMES].to_numpy())
+    assert learned(TABLE).transform_many(pd.DataFrame(TABLE)).to_numpy() == pytest.approx(
+        implied[NAMES].to_numpy()
+    )
+    assert GraphLearner().transform_many([[1.0, None]]).tolist() == [[1.0, 0.0]]
+
+
+def test_a_clone_is_what_it_says():
+    learner = learned(FRAME, degree=2)
+    with pytest.raises(InputError, match="depends on degree"):
+        learner.clone({"degree": 6}, include_attributes=True)
+    twin = learner.clone({"degree": 2}, include_attributes=True)
+    assert_same_graph(twin.graph, learner.graph)
+    twin.learn_many(FRAME)
+    assert (twin.n_samples, learner.n_samples, learner.clone({"degree": 6}).n_samples) == (400, 200, 0)
 
 
 def test_rivers_streams(tmp_path):
@@ -106,13 +159,48 @@ def test_arrays(table):
         (FRAME, TIMES),
         (FRAME, list(TIMES.to_pydatetime())),
         (FRAME, TIMES.to_numpy().astype("datetime64[ms]")),
+        (FRAME.assign(when=TIMES.as_unit("ms").astype(int)), "when"),
+        (FRAME, TIMES.as_unit("ns").astype(int)),
+        (FRAME, TIMES.strftime("%Y%m%d%H%M%S").astype(int)),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_times(table, t):
     learner = learned(table, t, half_life=timedelta(minutes=50))
     assert learner.time == learner.graph.time == TIMES[-1].timestamp()
     assert_same_graph(learner.graph, learned(FRAME, half_life=50).graph)
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+@pytest.mark.parametrize("leap", [0, 1e9])
+def test_the_learner_reads_times_as_learn_from_does(unit, leap):
+    seconds = TIMES.as_unit("s").astype(int).to_numpy() + leap * (np.arange(200) == 150)
+    frame, memory = FRAME.assign(time=seconds * unit), timedelta(hours=2)
+    fed, learner = GraphLearner(half_life=memory), learned(frame, "time", half_life=memory)
+    learn_from(fed, frame)
+    assert learner.memory == pytest.approx(fed.memory) == pytest.approx(119, abs=0.5)
+    learner.learn_one({}, frame["time"].iloc[-1] + 60 * unit)
+    assert learner.time == TIMES[-1].timestamp() + 60
+
+
+@pytest.mark.parametrize("order", ["newest first", "shuffled"])
+@pytest.mark.parametrize("memory", [500, timedelta(hours=1)], ids=str)
+def test_rows_out_of_order_are_refused_by_a_learner_and_sorted_for_a_whole_table(order, memory):
+    ordered = FRAME.assign(s0=np.nancumsum(FRAME["s1"] + 9)).set_index(TIMES)
+    frame = ordered[::-1] if order == "newest first" else ordered.sample(frac=1, random_state=0)
+    learner = GraphLearner(half_life=memory)
+    for call in (learner.learn_many, learner.track, learner.check):
+        with pytest.raises(InputError, match=f"{order}; sort them"):
+            call(frame)
+    assert learner.n_samples == 0
+    assert_same_graph(learn_graph(frame), learn_graph(ordered))
+
+
+def test_text_is_read_as_it_is_in_a_file():
+    learner = learned([["20,5", "1 234,5", "n/a"]], standardize=False)
+    assert learner.transform_one({0: "", 1: "-"}) == {0: 20.5, 1: 1234.5}
+    with pytest.raises(InputError, match="decimals or thousands"):
+        learner.learn_one({0: "1,234"})
 
 
 def test_learn_graph_standardises_over_the_whole_table():

@@ -1,6 +1,8 @@
 """Readings as they really arrive, under default settings."""
 
 import math
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -352,6 +354,18 @@ def test_too_many_nodes_for_a_half_life_are_refused_before_allocating(monkeypatc
     assert (learner.graph, learner.n_samples, len(learner.nodes)) == (before, 100, 50)
     with pytest.raises(TooLargeError, match="20,000 nodes"):
         len(learned(np.ones((2, 20_000)), window=10).distances)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on the address space")
+def test_a_limit_on_the_address_space_counts_as_the_end_of_memory():
+    program = (
+        "import resource, numpy, psutil, streamgl; learner = streamgl.GraphLearner();"
+        "resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**9, -1));"
+        "learner.learn_many(numpy.ones((2, 15_000)))"
+    )
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert "TooLargeError" in run.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize(("load", "share"), [(data.molene, 0.80), (data.los_angeles, 0.58)])
