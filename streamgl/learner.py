@@ -14,14 +14,15 @@ from streamgl.arrays import Flags, Floats
 from streamgl.checkpoint import State
 from streamgl.errors import InputError
 from streamgl.graph import Graph
-from streamgl.inputs.limits import LARGEST_READING
 from streamgl.inputs.pairs import NamePairs, Restriction, as_pairs
 from streamgl.inputs.parameters import Fixed, positive, whole
 from streamgl.inputs.tables import Nodes, Table, as_row, as_table, like_table
 from streamgl.inputs.times import LONGEST_LEAP, disorder, to_seconds, without_leaps
-from streamgl.model.neighbor_mean import neighbor_mean
+from streamgl.model.links import Links
+from streamgl.model.local import LocalModel
+from streamgl.model.neighbor_mean import implied
 from streamgl.preprocess.findings import Findings
-from streamgl.preprocess.rules import WILD, Overrules, Rules
+from streamgl.preprocess.rules import Overrules, Rules
 from streamgl.preprocess.running import Standardizer
 from streamgl.preprocess.unjudged import unjudged
 from streamgl.stream.engine import Engine
@@ -114,6 +115,7 @@ class GraphLearner(base.Transformer):
         sparsity = checked_sparsity(degree, alpha, beta, tol)
         self._settings = checked_settings(sparsity, half_life, window, standardize)
         self._intake = Intake(Engine(self._settings, Standardizer(self._settings.standardize, self.rules)))
+        self._model = LocalModel(self.rules, self.allowed, self.forbidden)
         self._warn_at = _FIRST_WARNING
         self._warned: set[Hashable] = set()
         self._needs_time = isinstance(half_life, timedelta)
@@ -153,13 +155,25 @@ class GraphLearner(base.Transformer):
         its own reading; failing that its latest; and if it has never had one, it is left out.
         """
         columns, readings = as_row(x)
-        implied = self._implied(columns, readings[None])[0].tolist()
-        return {node: value for node, value in zip(columns, implied, strict=True) if value == value}
+        values = self._implied(columns, readings[None])[0].tolist()
+        return {node: value for node, value in zip(columns, values, strict=True) if value == value}
 
     def transform_many(self, table: Any) -> Any:
         """`transform_one` of each row, in a table of the same type. What that would leave out is 0 here."""
         columns, values, _ = as_table(table)
         return like_table(table, columns, np.nan_to_num(self._implied(columns, values)))
+
+    def fill_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+        """`x` with a value for every node: its reading, or an estimate from the others and the past.
+
+        `x` is taken to follow the last sample learned, and is not learned: call this before `learn_one`.
+        """
+        return self._model.fill_one(self._intake.settled(), x)[0]
+
+    def fill_one_with_errors(self, x: Mapping[Any, Any]) -> tuple[dict[Any, float], dict[Any, float]]:
+        """What `fill_one` gives for `x`, and each value's standard error, which is 0 for a reading."""
+        values, errors = self._model.fill_one(self._intake.settled(), x, with_errors=True)
+        return values, errors
 
     def forget(self, keep: float) -> None:
         """Cut the weight of all that was learned to that of `keep` samples, as after a known change."""
@@ -175,6 +189,11 @@ class GraphLearner(base.Transformer):
         return graph
 
     @property
+    def links(self) -> Links:
+        """The direct links now, found in about the last two half-lives of samples, or the window."""
+        return self._model.links(self._intake.settled())
+
+    @property
     def findings(self) -> Findings:
         """The markers and counters found so far, and the sensors that cannot be judged, with why."""
         graph, engine = self._intake.graph(), self._intake.settled()
@@ -183,7 +202,10 @@ class GraphLearner(base.Transformer):
             "constant": np.isnan(standardizer.scale) & self.standardize,
             "stuck": standardizer.stuck_for(least) & standardizer.idle_for(least),
         }
-        present, memory = ~np.isnan(self._without_markers(engine.history.samples())), engine.store.memory
+        present, memory = (
+            ~np.isnan(standardizer.without_markers(engine.history.samples())),
+            engine.store.memory,
+        )
         reasons = unjudged(graph, present, memory, min(least, memory), causes, self._restriction)
         return standardizer.findings(graph.nodes).including(reasons, self.unknown_nodes)
 
@@ -317,25 +339,5 @@ class GraphLearner(base.Transformer):
             self._warned.update(news, unknown)
             Findings(news, unknown).log()
 
-    def _without_markers(self, samples: Floats) -> Floats:
-        """Put NaN for each gap and marker, in place."""
-        samples[~(np.abs(samples) < LARGEST_READING)] = np.nan
-        for node, values in self._intake.settled().standardizer.markers().items():
-            samples[np.isin(samples[:, node], list(values)), node] = np.nan
-        return samples
-
     def _implied(self, columns: Nodes, values: Floats) -> Floats:
-        graph, engine = self.graph, self._intake.settled()
-        own = self._without_markers(engine.index.arrange(columns, values).copy())
-        center, scale = (self.center, self.scale) if self.standardize else (0.0, 1.0)
-        scores = (own - center) / np.where(self.is_counter, np.nan, scale)
-        scores[np.abs(scores) >= (WILD if self.standardize else math.inf)] = np.nan
-        implied = center + np.where(self.is_counter, np.nan, scale) * neighbor_mean(graph, scores)
-        implied = np.where(np.isnan(implied), own, implied)
-        if np.isnan(implied).any() and len(past := self._without_markers(engine.history.samples()[::-1])):
-            latest = past[np.isnan(past).argmin(axis=0), np.arange(past.shape[1])]
-            implied = np.where(np.isnan(implied), np.where(np.isnan(latest), self.center, latest), implied)
-        places = engine.index.places(columns)
-        result = np.where(np.abs(values) < LARGEST_READING, values, np.nan)
-        result[:, places >= 0] = implied[:, places[places >= 0]]
-        return result
+        return implied(self.graph, self._intake.settled(), self.standardize, columns, values)

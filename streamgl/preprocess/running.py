@@ -113,6 +113,13 @@ class Standardizer:
                 found.setdefault(node, {})[value] = int(counts[node])
         return found
 
+    def without_markers(self, samples: Floats) -> Floats:
+        """Put NaN for each gap and each marker found so far, in place."""
+        samples[~(np.abs(samples) < LARGEST_READING)] = np.nan
+        for node, values in self.markers().items():
+            samples[np.isin(samples[:, node], list(values)), node] = np.nan
+        return samples
+
     def findings(self, nodes: Sequence[Hashable]) -> Findings:
         """The markers, far zeros and counters among the nodes, which have these names."""
         markers, zeros, is_counter = self.markers(), self._get(f.N_ZEROS), self.is_counter
