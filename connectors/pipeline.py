@@ -19,6 +19,7 @@ from streamgl.connectors.blocks import BLOCK_CELLS, Block, Samples
 from streamgl.connectors.eventtime.alignment import Aligner
 from streamgl.connectors.eventtime.leaps import LeapScreen
 from streamgl.connectors.eventtime.watermark import slots_of
+from streamgl.connectors.findings import describe
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import ABSURD, LATE
 from streamgl.errors import CheckpointError, InputError, StreamglError
@@ -84,6 +85,19 @@ class Recipe:
     links: bool = False
     sensors: "Mapping[str, Sensor] | None" = None
 
+    @property
+    def learner_arguments(self) -> dict[str, Any]:
+        """`learner`, with the counters among `sensors`."""
+        counters = {name: True for name, sensor in (self.sensors or {}).items() if sensor.kind == "counter"}
+        given = self.learner.get("counters") or {}
+        given = given if isinstance(given, Mapping) else dict.fromkeys(given, True)
+        return {**self.learner, "counters": counters | {**given}} if counters else {**self.learner}
+
+    @property
+    def monitor_arguments(self) -> dict[str, Any]:
+        """`monitor`, with `sensors`."""
+        return {**(self.monitor or {}), **({} if self.sensors is None else {"sensors": self.sensors})}
+
     def aligner(self) -> Aligner | None:
         """A new aligner, if there is an interval."""
         return None if self.interval is None else Aligner(self.interval, self.lateness, self.hold)
@@ -143,8 +157,10 @@ class Pipeline:
         if state is None:
             if recipe.interval is None and (recipe.lateness, recipe.hold) != (None, None):
                 raise InputError(f"--{'hold' if recipe.lateness is None else 'lateness'} needs --interval")
-            learner = streamgl.GraphLearner(**recipe.learner)
-            model = learner if recipe.monitor is None else streamgl.Monitor(learner, **recipe.monitor)
+            learner = streamgl.GraphLearner(**recipe.learner_arguments)
+            model = (
+                learner if recipe.monitor is None else streamgl.Monitor(learner, **recipe.monitor_arguments)
+            )
             saved = cls(model, recipe.aligner())
         else:
             saved = cls.from_state(state)
@@ -177,6 +193,10 @@ class Pipeline:
         if self.aligner is None:
             return Counter({"absurd times (their samples were learned)": self._screen.n_corrected})
         return Counter({LATE: self.aligner.n_late, ABSURD: self.aligner.n_absurd})
+
+    def findings(self, flags: bool = True) -> list[str]:
+        """Markers, counters, sensors that cannot be judged and unknown names. `flags` spells the cures."""
+        return [*chain(*describe(self.learner, getattr(self.model, "sensors", ()), flags))]
 
     def feed(self, block: Block, source: Hashable = 0) -> Iterator[Result]:
         """Take in the next block of `source`. With an aligner, whole samples are aligned too."""
@@ -277,11 +297,13 @@ class Pipeline:
         if (self.model is self.learner) != (recipe.monitor is None):
             had = "without" if self.model is self.learner else "with"
             raise CheckpointError(f"the checkpoint was made {had} monitoring, and can only resume {had} it")
-        check_agrees(self.learner, recipe.learner)
+        check_agrees(self.learner, recipe.learner_arguments)
         check_agrees(
             self.aligner, {"interval": recipe.interval, "lateness": recipe.lateness, "hold": recipe.hold}
         )
-        check_agrees(self.model, recipe.monitor or {})
+        if recipe.monitor is not None:  # nothing learned depends on these, so they may change
+            for name, value in recipe.monitor_arguments.items():
+                setattr(self.model, name, value)
 
     def _learn(self, samples: Samples) -> Iterator[Result]:
         if not self.model.n_samples and len(samples) and not (seen := np.isfinite(samples.values[0])).all():

@@ -37,7 +37,7 @@ def _load(ctx: click.Context, _param: click.Parameter, path: Path | None) -> Non
     chain = [ctx]
     while chain[-1].parent is not None:
         chain.append(chain[-1].parent)
-    group, name = chain[-1].command, chain[-2].command.name
+    group, name = chain[-1].command, str(chain[-2].command.name)
     assert isinstance(group, click.Group)
     names = group.list_commands(ctx)
 

@@ -21,13 +21,10 @@ class Job:
     dialect: Dialect
     state: Path | None = None
     report: Path | None = None
-    positions: Path | None = None
     quiet: bool = False
 
     def __post_init__(self) -> None:
-        if self.positions is not None and self.report is None:
-            raise click.UsageError("--positions places the nodes of a report, so it needs --report.")
-        inputs = [Path(path).resolve() for path in (*self.files, self.state, self.positions) if path]
+        inputs = [Path(path).resolve() for path in (*self.files, self.state) if path]
         if self.report is not None and self.report.resolve() in inputs:
             raise click.UsageError(f"--report would overwrite {self.report}, which this run reads.")
 
@@ -40,7 +37,6 @@ _run_options = option_group(
     ),
     click.Option(["--state"], type=_FILE, help="Resume from this checkpoint, and keep it current."),
     click.Option(["--report"], type=_FILE, help="Write an HTML report here."),
-    click.Option(["--positions"], type=_FILE, help="Coordinates of the nodes for the report, as CSV."),
     click.Option(["--quiet", "-q"], is_flag=True, help="Say nothing but warnings and errors."),
     absorbs=("layout", "dialect"),
 )

@@ -58,7 +58,15 @@ def option_group(
     return decorate
 
 
-def _learner(**given: Any) -> dict[str, Any]:
+def _learner(
+    readings: tuple[float, ...], counters: tuple[str, ...], levels: tuple[str, ...], **given: Any
+) -> dict[str, Any]:
+    if both := sorted({*counters} & {*levels}):
+        raise click.UsageError(f"{both[0]!r} is given to both --counter and --not-counter.")
+    if readings:
+        given["markers"] = dict.fromkeys(readings, False)
+    if counters or levels:
+        given["counters"] = dict.fromkeys(counters, True) | dict.fromkeys(levels, False)
     ctx = click.get_current_context()
     configured = {name for name in given if is_configured(ctx, name)}
     typed = given.keys() - configured
@@ -87,4 +95,20 @@ learner_options = option_group(
     click.Option(["--alpha"], type=float, help="With --beta, fix the problem instead of aiming at a degree."),
     click.Option(["--beta"], type=float, help="The weight of the squared-norm term."),
     click.Option(["--tol"], type=float, help="Largest relative error of a graph.  [default: 0.001]"),
+    click.Option(
+        ["--not-missing", "readings"],
+        type=float,
+        multiple=True,
+        metavar="NUMBER",
+        help="Never take this for a marker of a gap.",
+    ),
+    click.Option(
+        ["--counter", "counters"], multiple=True, metavar="NODE", help="Learn this meter by its increments."
+    ),
+    click.Option(
+        ["--not-counter", "levels"],
+        multiple=True,
+        metavar="NODE",
+        help="Learn this one as it reads, though it only rises.",
+    ),
 )

@@ -1,7 +1,10 @@
 """The loop behind `track` and `monitor`: read a block, learn it, print the results, keep the checkpoint."""
 
+import logging
 import signal
+import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -11,29 +14,41 @@ import click
 
 from streamgl.cli.job import Job
 from streamgl.cli.output import edge_list, writing
+from streamgl.cli.serve import Serve
 from streamgl.cli.state_file import StateFile
 from streamgl.cli.terminal import Progress, say
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.files import FileSource
+from streamgl.connectors.findings import describe
 from streamgl.connectors.lock import holding
 from streamgl.connectors.messages import encode
 from streamgl.connectors.notes import Notes, counted
 from streamgl.connectors.pipeline import Pipeline, Recipe, Result
 from streamgl.edge_set import EdgeSet
 from streamgl.errors import InputError, StreamglError
+from streamgl.graph import Graph
 from streamgl.monitor.events import SilenceWatch
+from streamgl.monitor.sensors import positions
+
+_FIRST_FINDINGS = 200  # samples; a live source gets them then, and at each tenfold
+_IDLE_SECONDS = 0.1
 
 
-def run(job: Job, recipe: Recipe, silence: float | None = None) -> None:
+def run(job: Job, recipe: Recipe, silence: float | None = None, serve: Serve | None = None) -> None:
     """Learn from the job's files to their end, or until stopped, and print the results."""
     with ExitStack() as stack:
-        _Run(job, recipe, silence, stack).finish()
+        log = logging.getLogger("streamgl.findings")  # the summary says the same, in terms of flags
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.ERROR)
+        _Run(job, recipe, silence, serve or Serve(), stack).finish()
 
 
 class _Run:
     """Signals and operators' actions take effect between blocks, where the state is whole."""
 
-    def __init__(self, job: Job, recipe: Recipe, silence: float | None, stack: ExitStack) -> None:
+    def __init__(
+        self, job: Job, recipe: Recipe, silence: float | None, serve: Serve, stack: ExitStack
+    ) -> None:
         self._job, self._recipe = job, recipe
         self._say = (lambda _: None) if job.quiet else say
         self._prints_as_it_goes = recipe.monitor is not None or recipe.every is not None
@@ -63,25 +78,49 @@ class _Run:
         self._signal: int | None = None
         self._found_new = self._printed_network = False
         stack.enter_context(self._catching_signals())
+        self._findings_at = self._n_resumed + _FIRST_FINDINGS
+        self._told: set[str] = set()
+        title = click.format_filename(job.files[0] if job.files[0] != "-" else "standard input", True)
         self._report = None
         if job.report is not None:
-            from streamgl.report import Report, read_positions
+            from streamgl.report import Report
 
-            title = click.format_filename(job.files[0] if job.files[0] != "-" else "standard input", True)
-            positions = None if job.positions is None else read_positions(job.positions)
-            self._report = Report(job.report, title, positions)
+            self._report = Report(job.report, title, positions(recipe.sensors or {}) or None)
             self._pipeline.observers.append(self._report)
+        self._console = stack.enter_context(serve.open(title, recipe.sensors))
+        if self._console is not None:
+            self._console.watch("", self._pipeline)
 
     def finish(self) -> None:
         try:
-            if self._learn_all():
-                self._print(self._pipeline.flush())
-                self._conclude()
+            if not self._learn_all():
+                self._exit_if_stopped()
+            # What an operator does must be saved with the last intervals still open.
+            if waits_to_flush := self._state is not None and self._pipeline.aligner is not None:
+                self._linger()
+            self._print(self._pipeline.flush())
+            self._conclude()
         finally:
             self._save_report()
+        if not waits_to_flush:
+            self._linger()
+        self._exit_if_stopped()
+
+    def _exit_if_stopped(self) -> None:
         if self._signal is not None:
             say(f"Stopped by {signal.Signals(self._signal).name} after {self._n_samples:,} samples")
             raise click.exceptions.Exit(128 + self._signal)
+
+    def _linger(self) -> None:
+        """Keep serving until a signal. After a pipe, only for a person: a supervisor must see it end."""
+        if self._console is None or self._signal or (self._source.is_live and not sys.stderr.isatty()):
+            return
+        self._console.end()
+        say("The input has ended. The console is served until Ctrl-C.")
+        while self._signal is None:
+            time.sleep(_IDLE_SECONDS)
+            self._act()
+        self._signal = None
 
     @property
     def _n_samples(self) -> int:
@@ -97,6 +136,8 @@ class _Run:
                 if self._watch is not None:
                     self._watch_silence(self._watch, arrived=source.n_bytes > heard)
                     heard = source.n_bytes
+                if source.is_live and self._n_samples >= self._findings_at:
+                    self._tell_findings()
                 self._act()
                 if self._signal is not None and not source.is_live:
                     return False
@@ -116,9 +157,7 @@ class _Run:
                 self._state.save()
 
     def _learn(self, block: Block) -> None:
-        if (
-            self._pipeline.aligner is None and self._source.interval is not None
-        ):  # just worked out
+        if self._pipeline.aligner is None and self._source.interval is not None:  # just worked out
             self._pipeline.aligner = replace(self._recipe, interval=self._source.interval).aligner()
         before = self._n_samples
         new = block if self._state is None else self._state.sift(block, self._source.origin)
@@ -163,22 +202,31 @@ class _Run:
         elif self._n_resumed:
             say(f"Nothing new was learned, so {self._job.report} was not written")
 
+    def _tell_findings(self) -> None:
+        remarks, warnings = describe(self._pipeline.learner, self._recipe.sensors or (), flags=True)
+        for line in remarks:
+            if line not in self._told:
+                self._say(line[0].upper() + line[1:])
+        for line in warnings:
+            if line not in self._told:
+                say(f"Warning: {line}")
+        self._told, self._findings_at = {*remarks, *warnings}, 10 * self._n_samples
+
     def _conclude(self) -> None:
         self._source.notes.sum_up(self._pipeline.dropped - self._dropped_before)
         if not self._n_samples and self._signal is None:
             raise InputError(
                 "the input holds no readings: it is empty, or its columns of readings hold no numbers"
             )
-        graph = self._pipeline.model.graph
-        counts = {"sample": self._n_samples, "node": len(graph.nodes), "edge": graph.n_edges}
-        sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
-        self._say(f"{sizes}, mean degree {graph.mean_degree:.1f}, error bound {graph.error_bound:.1e}")
-        spellings: dict[str, Any] = {}
-        for node in graph.nodes:
-            if (other := spellings.setdefault(str(node).casefold(), node)) != node:
-                say(f"Warning: {other!r} and {node!r} differ only in letter case, and are two nodes")
-                break
-        if not graph.n_edges:
+        network = self._pipeline.network
+        self._tell_findings()
+        sizes = f"{counted(self._n_samples, 'sample')}, {counted(len(network.nodes), 'node')}"
+        if isinstance(network, Graph):
+            facts = f"mean degree {network.mean_degree:.1f}, error bound {network.error_bound:.1e}"
+            self._say(f"{sizes}, {counted(network.n_edges, 'edge')}, {facts}")
+        else:
+            self._say(f"{sizes}, {counted(network.n_edges, 'link')}")
+        if isinstance(network, Graph) and not network.n_edges:
             need = "two varying sensors with 12 samples in common"
             if self._pipeline.aligner is not None:
                 need += ". If the sensors report at different times, give a longer --interval"
@@ -188,7 +236,7 @@ class _Run:
             say(f"Warning: no graph was printed, as --every {every} gives the next at {due:,} samples")
         if not self._prints_as_it_goes:
             with writing() as output:
-                output.write(edge_list(graph).encode())
+                output.write(edge_list(network).encode())
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:
