@@ -4,8 +4,9 @@ Spark owns partitioning, state and recovery. This module is the function that it
 each micro-batch: restore the pipeline from checkpoint bytes, feed it, and hand the bytes back.
 """
 
+import os
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -19,9 +20,14 @@ from streamgl.connectors.eventtime.leaps import credible_span
 from streamgl.connectors.eventtime.watermark import Watermark, slots_of
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.messages import encode, to_json
+from streamgl.connectors.pairs import allowed_pairs
 from streamgl.connectors.pipeline import Pipeline, Recipe
+from streamgl.connectors.sensor_table import read_sensors
+from streamgl.edge_set import EdgeSet
 from streamgl.errors import InputError, StreamglError
+from streamgl.inputs.pairs import as_pairs
 from streamgl.inputs.timestamps import parse_numbers, parse_time
+from streamgl.monitor.sensors import checked_sensors
 
 if TYPE_CHECKING:
     import pandas
@@ -29,7 +35,7 @@ if TYPE_CHECKING:
 
 _MESSAGE_FIELDS = (
     "network string, type string, n_samples bigint, time double, nodes array<string>, "
-    "error_bound double, edges array<array<string>>"
+    "error_bound double, edges array<array<string>>, alarm bigint"
 )
 _OUTPUT_COLUMNS = (
     "network",
@@ -40,7 +46,9 @@ _OUTPUT_COLUMNS = (
     "transform(edges, e -> struct(e[0] AS source, e[1] AS target, double(e[2]) AS weight)) AS edges",
     "error_bound",
     "message",
+    "alarm",
 )
+_MOST_STATE_BYTES = 16 << 20  # waiting in a Python worker
 
 
 def track_networks(
@@ -55,14 +63,39 @@ def track_networks(
     lateness: float | timedelta | None = None,
     monitor: bool = False,
     sensitivity: str | None = None,
+    accept_after: int | timedelta | None = None,
+    hold: float | timedelta | None = None,
+    links: bool = False,
+    sensors: Mapping[Any, Any] | str | os.PathLike[str] | None = None,
+    radius: float | None = None,
     max_nodes: int = 2000,
     **learner_options: Any,
 ) -> "DataFrame":
     """Turn a streaming DataFrame of readings, one a row, into one of each network's graphs and events.
 
-    `network`, `node`, `value` and `time` name its columns. Readings are gathered into one sample for each
-    `interval` of event time, and a graph comes out `every` so many samples or so much time. Other keywords
-    go to `GraphLearner`. What a network cannot use is counted in a row of type "skipped", and stops nothing.
+    What a network cannot use is counted in a row of type "skipped", and stops nothing.
+
+    Parameters
+    ----------
+    readings, network, node, value, time
+        The DataFrame, and the names of its columns. With several as `value`, each is a node of each device.
+    interval, lateness, hold
+        The event time that one sample covers, how long it stays open after its end, and how long a node's
+        last reading stands in for those that it does not send.
+    every, links
+        A graph, or the direct links, come out every so many samples or so much time. With None, neither.
+    monitor, sensitivity, accept_after
+        Whether to raise events, and the arguments of `Monitor`.
+    sensors, radius
+        What is known of the sensors, as a dict or a file, and how far apart the ends of an edge may be.
+    max_nodes
+        For each network.
+    learner_options
+        Arguments of `GraphLearner`, such as `degree` and `allowed`.
+
+    Examples
+    --------
+    >>> graphs = track_networks(spark.readStream.table("readings"), interval=60, every=100)  # doctest: +SKIP
     """
     from pyspark.sql import functions
     from pyspark.sql.types import NumericType, TimestampType
@@ -71,11 +104,20 @@ def track_networks(
         raise InputError("track_networks needs a streaming DataFrame; make it with spark.readStream")
     if every is None and not monitor:
         raise InputError("with every=None and no monitor, nothing would come out")
-    if sensitivity is not None and not monitor:
-        raise InputError("sensitivity needs monitor=True")
-    monitor_options = {} if sensitivity is None else {"sensitivity": sensitivity}
+    watching = _given(sensitivity=sensitivity, accept_after=accept_after)
+    if watching and not monitor:
+        raise InputError(f"{next(iter(watching))} needs monitor=True")
+    if sensors is not None:
+        sensors = (
+            read_sensors(sensors) if isinstance(sensors, str | os.PathLike) else checked_sensors(sensors)
+        )
+    learner_options |= _given(
+        allowed=allowed_pairs(learner_options.get("allowed"), sensors, radius),
+        forbidden=as_pairs("forbidden", learner_options.get("forbidden")),
+    )
+    timing = _seconds(interval), _seconds(lateness)
     recipe = Recipe(
-        learner_options, monitor_options if monitor else None, _seconds(interval), _seconds(lateness), every
+        learner_options, watching if monitor else None, *timing, every, _seconds(hold), links, sensors
     )
     Pipeline.start(recipe)  # so that a wrong option fails here, not on the executors
     layout = Layout(time=time, node=node, values=(value,) if isinstance(value, str) else tuple(value))
@@ -94,14 +136,15 @@ def track_networks(
         (number if counts_time else text)(time).alias("time"),
         *(number(column).alias(f"value{index}") for index, column in enumerate(layout.values)),
     )
+    batch_rows = int(readings.sparkSession.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch") or 0)
     messages = rows.groupBy("network").applyInPandasWithState(
-        _Networks(recipe, layout, max_nodes).update,
+        _Networks(recipe, layout, max_nodes, max(batch_rows, 0)).update,
         "message string",
         "checkpoint binary",
         "append",
         "NoTimeout",
     )
-    parsed = messages.withColumn("fields", functions.from_json("message", _MESSAGE_FIELDS))
+    parsed = messages.dropna().withColumn("fields", functions.from_json("message", _MESSAGE_FIELDS))
     return parsed.select("fields.*", "message").selectExpr(*_OUTPUT_COLUMNS)
 
 
@@ -112,6 +155,7 @@ class _Networks:
     recipe: Recipe
     layout: Layout
     max_nodes: int
+    batch_rows: int = 10_000
 
     def update(
         self, key: tuple[Any], chunks: Iterable["pandas.DataFrame"], state: Any
@@ -119,15 +163,17 @@ class _Networks:
         """One network's part of a micro-batch, in the form that `applyInPandasWithState` calls."""
         import pandas
 
-        rows, (network,) = pandas.concat(chunks), key
+        rows, (network,), saved = pandas.concat(chunks), key, None
         if isinstance(network, str) and network:
             messages, saved = self.advance(network, rows, state.get[0] if state.exists else None)
             if saved is not None:
                 state.update((saved,))
         else:
             messages = [_skipped(None, Counter({"rows with no network": len(rows)}))]
-        if messages:
-            yield pandas.DataFrame({"message": [message.decode() for message in messages]})
+        # PySpark keeps every new state until `batch_rows` rows have come out, however large the states are.
+        # So each state is given its weight in null rows, which the query drops.
+        n_nulls = min(self.batch_rows * len(saved or b"") // _MOST_STATE_BYTES, self.batch_rows) + 1
+        yield pandas.DataFrame({"message": [*map(bytes.decode, messages), *[None] * n_nulls]}, dtype=object)
 
     def advance(
         self, network: str, rows: "pandas.DataFrame", saved: bytes | None
@@ -143,8 +189,10 @@ class _Networks:
         dropped_before = pipeline.dropped
         try:
             readings, skipped = self._usable(rows, pipeline)
-            results = pipeline.feed(readings) if len(readings) else ()
-            messages = [encode(result, network=network) for result in results]
+            results = [*pipeline.feed(readings)] if len(readings) else []
+            last = next((result for result in reversed(results) if isinstance(result, EdgeSet)), None)
+            notes = {} if last is None else _given(notes=pipeline.findings(flags=False) or None)
+            messages = [encode(r, network=network, **(notes if r is last else {})) for r in results]
             saved = checkpoint.dumps(pipeline.to_state())
         except StreamglError as error:
             return [
@@ -211,6 +259,10 @@ def _far_ahead(slots: Floats, codes: Ints, horizon: float) -> Flags:
 
 def _skipped(network: str | None, counts: Counter[str]) -> bytes:
     return to_json({"type": "skipped", "counts": counts, "network": network})
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _seconds(span: float | timedelta | None) -> float | None:

@@ -8,6 +8,7 @@ import uuid
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 from kafka import KafkaProducer
 
@@ -31,6 +32,8 @@ JUNK = [
     (b"\xff", b'{"time": "2026-03-01T00:00:00Z", "node": "s1", "value": 1}'),
     (None, b'{"time": "2026-03-01T00:00:00Z", "node": "s1", "value": 1}'),
 ]
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +135,38 @@ def test_each_network_survives_a_restart_and_a_killed_executor(spark, servers, t
         raised = [(row.n_samples, row.type, *row.nodes) for row in own if row.type != "graph"]
         assert sorted(raised) == sorted((event.n_samples, event.type, *event.nodes) for event in events)
         assert "sensor_fault" in {event.type for event in events}
+        assert {row.alarm for row in own} == {None, *(event.details.get("alarm") for event in events)}
     assert {row.network for row in rows if row.type == "skipped"} == {"site-1", "only-junk", None}
+
+
+def test_links_keep_to_a_radius(spark, tmp_path):
+    table = table_of("site-0")[:203]
+    rows = [
+        ("site", node, 60.0 * i, float(x))
+        for i, xs in enumerate(table)
+        for node, x in zip(NODES, xs, strict=True)
+    ]
+    pd.DataFrame(rows, columns=["network", "node", "time", "value"]).to_parquet(tmp_path / "in.parquet")
+    schema = "network string, node string, time double, value double"
+    readings = spark.readStream.schema(schema).parquet(str(tmp_path / "*.parquet"))
+    sensors = {node: {"x": index, "y": 0} for index, node in enumerate(NODES)}
+    results = track_networks(readings, interval=60, every=200, links=True, sensors=sensors, radius=3)
+    sink = (
+        results.writeStream.format("memory")
+        .queryName("links")
+        .option("checkpointLocation", str(tmp_path / "c"))
+    )
+    sink.trigger(availableNow=True).start().awaitTermination()
+
+    learner = GraphLearner(allowed=[(a, b) for i, a in enumerate(NODES) for b in NODES[i + 1 : i + 4]])
+    learner.learn_many(table[:200], nodes=NODES)
+    (row,) = spark.table("links").collect()
+    found = {frozenset(edge[:2]): edge.weight for edge in row.edges}
+    assert row.type == "links"
+    assert found == pytest.approx(
+        {frozenset((a, b)): weight for a, b, weight in learner.links.edges()}, abs=1e-3
+    )
+    assert found
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from streamgl import Graph, GraphLearner
+from streamgl.connectors import spark
 from streamgl.connectors.blocks import MAX_NODES
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Recipe
@@ -133,3 +135,30 @@ def test_other_options_than_the_checkpoints_fail_the_query():
     _, saved = run(rows_of(0, 50), function=networks(degree=3))
     with pytest.raises(CheckpointError, match="degree"):
         networks(degree=4).advance("site", rows_of(50, 60), saved)
+
+
+def test_large_states_make_pyspark_pass_them_on(monkeypatch):
+    """It does so once over `batch_rows` rows have come out, though no network may have a message."""
+    monkeypatch.setattr(spark, "_MOST_STATE_BYTES", 100_000)
+    states, n_rows = [], 0
+    while n_rows <= networks().batch_rows:
+        state = SimpleNamespace(exists=False, update=states.extend)
+        (output,) = networks().update(("site",), [rows_of(0, 20)], state)
+        assert output["message"].isna().all()
+        n_rows += len(output)
+    assert sum(map(len, states[:-1])) <= 100_000 < 1.01 * sum(map(len, states))
+
+
+def test_links_come_in_place_of_graphs():
+    function = replace(networks(), recipe=Recipe(interval=10, every=100, links=True))
+    (links,), _ = run(rows_of(0, 103), function=function)
+    learner = GraphLearner()
+    learner.learn_many(TABLE[:100], nodes=NODES)
+    assert links["type"] == "links"
+    assert [tuple(edge[:2]) for edge in links["edges"]] == [edge[:2] for edge in learner.links.edges()] != []
+
+
+def test_a_graph_names_the_sensor_that_it_could_not_judge():
+    rows = rows_of(0, 103)
+    (graph,), _ = run(rows.assign(value0=rows["value0"].where(rows["node"] != "s4", 7.0)))
+    assert "'s4'" in " ".join(graph["notes"])
