@@ -1,10 +1,7 @@
 """Where nodes are drawn: at given coordinates, or by the lengths of the paths between them."""
 
-import csv
 import math
-import os
 from collections.abc import Hashable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,46 +11,9 @@ from streamgl.errors import InputError
 
 Positions: TypeAlias = Mapping[Any, Sequence[float]]
 
-_EASTINGS = ("x", "lon", "lng", "longitude")
-_NORTHINGS = ("y", "lat", "latitude")
 _PAIRS_IN_LAYOUT = 1_000_000
 _FEWEST_PIVOTS = 30
 _ROUNDS = 30
-
-
-def read_positions(path: str | os.PathLike[str]) -> dict[str, tuple[float, float]]:
-    """Coordinates from a CSV file with a column of names, and `x` and `y` or `lon` and `lat`.
-
-    The names are the first other column that is not an index. Degrees are projected to keep shapes true.
-    """
-    try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            separator = max(",;\t|", key=file.readline().count)
-            file.seek(0)
-            header, *rows = list(csv.reader(file, delimiter=separator)) or [[]]
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"cannot read positions from {path}: {error}") from None
-    titles = [title.strip().lower() for title in header]
-    x = next((i for i, title in enumerate(titles) if title in _EASTINGS), None)
-    y = next((i for i, title in enumerate(titles) if title in _NORTHINGS), None)
-    name = next(
-        (i for i, title in enumerate(titles) if title not in ("", "index", *_EASTINGS, *_NORTHINGS)), None
-    )
-    if x is None or y is None or name is None:
-        raise InputError(f"{path} needs a header such as node,x,y or node,lat,lon")
-    positions = {}
-    for line, row in enumerate(rows, start=2):
-        try:
-            if any(row):
-                # Between commas, a quoted 1,234 could be either number.
-                east, north = (row[i] if separator == "," else row[i].replace(",", ".") for i in (x, y))
-                positions[row[name].strip()] = (float(east), float(north))
-        except (IndexError, ValueError):
-            raise InputError(f"{path}, line {line}: expected a name and two coordinates") from None
-    if titles[x] == "x" or not positions:
-        return positions
-    squeeze = math.cos(math.radians(np.nanmedian([latitude for _, latitude in positions.values()])))
-    return {node: (longitude * squeeze, latitude) for node, (longitude, latitude) in positions.items()}
 
 
 def checked(positions: Positions | None) -> dict[str, tuple[float, float]]:

@@ -47,7 +47,8 @@ def test_given_positions_are_kept_and_other_nodes_go_below():
         ("\ufeffnode,x,y\n007,1,2\n\n", {"007": (1, 2)}),
         ("name;x;y\nroof;0,5;-1,25\n;;\n", {"roof": (0.5, -1.25)}),
         ("name\tx\ty\nroof, east\t0.5\t2\n", {"roof, east": (0.5, 2)}),
-        ("index,id,name,Latitude,Longitude\n0,a,Oslo,60,10\n", {"a": (5, 60)}),
+        ("index,id,name,Latitude,Longitude\n0,a,Oslo,60,10\n", {"a": (5 * 111.2, 60 * 111.2)}),
+        ("node,x,y\na,1,2\nb,,3\n", {"a": (1, 2)}),
     ],
 )
 def test_positions_are_read_from_csv(tmp_path, text, expected):
@@ -58,7 +59,7 @@ def test_positions_are_read_from_csv(tmp_path, text, expected):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "needs a header"), ("a,1,2\n", "needs a header"), ("node,x,y\na,1,2\nb,east,3\n", "line 3")],
+    [("", "needs a header"), ("a,1,2\n", "needs a header"), ("node,x,y\na,1,2\nb,east,3\n", "'b'.*east")],
 )
 def test_a_bad_positions_file_is_named(tmp_path, text, message):
     (tmp_path / "at.csv").write_text(text)
