@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streamgl.arrays import Flags, Floats
+from streamgl.arrays import Flags, Floats, Indices
 from streamgl.errors import InputError
 
 Positions: TypeAlias = Mapping[Any, Sequence[float]]
@@ -14,6 +14,7 @@ Positions: TypeAlias = Mapping[Any, Sequence[float]]
 _PAIRS_IN_LAYOUT = 1_000_000
 _FEWEST_PIVOTS = 30
 _ROUNDS = 30
+_PASSING = 0.1  # of a node's strongest edge: a weaker one does not shape the layout
 
 
 def checked(positions: Positions | None) -> dict[str, tuple[float, float]]:
@@ -36,9 +37,30 @@ def place(nodes: Sequence[Hashable], adjacency: Any, positions: Positions | None
     if not given.any():
         located = np.diff(adjacency.indptr) > 0
         if located.any():
-            points[located] = _stress_layout(adjacency[located][:, located])
+            points[located] = _stress_layout(abs(adjacency[located][:, located]))
     points[~located] = _rows_below(points[located], int((~located).sum()))
     return points, given
+
+
+def place_by_usual_edges(
+    nodes: Sequence[Hashable],
+    frames: Sequence[tuple[Sequence[Hashable], Indices, Indices, Floats]],
+    positions: Positions | None,
+) -> tuple[Floats, Flags]:
+    """`place` for a network that changes: by its frames' (nodes, sources, targets, weights) all together."""
+    import scipy.sparse
+
+    size, number = len(nodes), {node: index for index, node in enumerate(nodes)}
+    total = scipy.sparse.csr_array((size + 1, size + 1))  # the last stands for any node not asked about
+    for names, sources, targets, weights in frames:
+        numbers = np.array([number.get(name, size) for name in names], np.int32)
+        total += scipy.sparse.csr_array((weights, (numbers[sources], numbers[targets])), shape=total.shape)
+    adjacency = (total + total.T).tocsr()[:size, :size]
+    if adjacency.nnz:
+        strongest = np.repeat(adjacency.max(axis=1).toarray().ravel(), np.diff(adjacency.indptr))
+        adjacency.data[adjacency.data < _PASSING * strongest] = 0
+        adjacency.eliminate_zeros()
+    return place(nodes, adjacency.maximum(adjacency.T), positions)
 
 
 def _rows_below(points: Floats, count: int) -> Floats:

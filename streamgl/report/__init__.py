@@ -2,6 +2,6 @@
 
 from streamgl.drawing.figure import plot_graph
 from streamgl.report.positions import read_positions
-from streamgl.report.recorder import Report
+from streamgl.report.report import Report
 
 __all__ = ["Report", "plot_graph", "read_positions"]

@@ -1,121 +1,96 @@
-"""A stream of any length as a bounded number of equal frames."""
+"""A network's edges through a stream of any length, as a bounded number of evenly spaced frames."""
 
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+import sys
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamgl.arrays import Floats
-from streamgl.graph import Graph
-from streamgl.inputs.tables import Nodes
+from streamgl.edge_set import EdgeSet
 
-if TYPE_CHECKING:
-    from streamgl.monitor.events import Event
-
-# Together these keep the page under 20 MB.
-MAX_FRAMES = 512
-MAX_READINGS = 400_000
-MAX_EDGES = 1_300_000
-MAX_EVENTS = 2000
-
-SUSPECT_SCORE = 3.0  # a healthy sensor scores about 1
+MAX_EDGES_DRAWN = 40_000  # in one frame
+_EDGES_A_FRAME = 2000  # past this on average, a film has fewer frames
+_FEWEST_FRAMES = 8
 
 
-class Health(IntEnum):
-    HEALTHY = 0
-    SUSPECT = 1
-    SILENT = 2
-    FAULTY = 3
+class Moment(NamedTuple):
+    """How many samples had been learned, and the time of the last, if it had one."""
+
+    sample: int
+    time: float | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Frame:
-    """A span of samples: the graph at its end, and for each of that graph's nodes what stood out."""
+    moment: Moment
+    edges: EdgeSet  # the strongest MAX_EDGES_DRAWN
+    n_edges: int
+    changed: int | None = None  # edges gained or lost since the frame before
 
-    size: int
-    graph: Graph
-    readings: Floats  # (observed, expected, score) x nodes
-    health: NDArray[np.uint8]
-    events: list["Event"] = field(default_factory=list)
-    measures: dict[str, float] = field(default_factory=dict)
-
-    def followed_by(self, later: "Frame") -> "Frame":
-        nodes, later_nodes = self.graph.nodes, later.graph.nodes
-        readings = reorder(self.readings, nodes, later_nodes, np.nan)
-        return replace(
-            later,
-            size=self.size + later.size,
-            readings=most_telling(np.stack([readings, later.readings], axis=1)),
-            health=np.maximum(reorder(self.health, nodes, later_nodes, Health.HEALTHY), later.health),
-            events=self.events + later.events,
-            measures=self.measures | later.measures,
-        )
+    def after(self, earlier: "Frame") -> "Frame":
+        return replace(self, changed=_count_changed(earlier.edges, self.edges))
 
 
 class Film:
-    """Frames of `stride` samples each. When they outgrow their budget, pairs merge and the stride doubles."""
+    """A frame at each multiple of `stride` samples, and the latest seen.
 
-    def __init__(self) -> None:
-        self.frames: list[Frame] = []
-        self.stride = 1
-        self._readings = self._edges = 0  # held by the full frames
+    With more than `most` frames, every other one goes and the stride doubles.
+    """
+
+    def __init__(self, most: int, stride: int) -> None:
+        self._most = most
+        self._stride = stride
+        self._frames: list[Frame] = []
+        self._n_edges = 0
+        self.latest: Frame | None = None
 
     @property
-    def room(self) -> int:
-        """How many samples the next frame added may span."""
-        return self.stride - (self.frames[-1].size % self.stride if self.frames else 0)
+    def frames(self) -> list[Frame]:
+        kept = self._frames
+        return [*kept] if self.latest is None or (kept and kept[-1] is self.latest) else [*kept, self.latest]
 
-    def add(self, frame: Frame) -> None:
-        if self.room < self.stride:
-            frame = self.frames.pop().followed_by(frame)
-        self.frames.append(frame)
-        self._count(frame)
-        while len(self.frames) > MAX_FRAMES or self._readings > MAX_READINGS or self._edges > MAX_EDGES:
+    def room(self, sample: int, share: float) -> int:
+        """How many samples after `sample` the next frame is due, given a `share` of the usual memory."""
+        return self._stride - sample % self._stride if share * self._most >= 1 else sys.maxsize
+
+    def add(self, moment: Moment, edges: EdgeSet, share: float) -> None:
+        if self.latest is not None and self.latest.moment.sample == moment.sample:
+            return
+        self.latest = Frame(moment, _strongest(edges), edges.n_edges)
+        if self.room(moment.sample - 1, share) > 1:
+            return
+        if self._frames:
+            self.latest = self.latest.after(self._frames[-1])
+        self._frames.append(self.latest)
+        self._n_edges += self.latest.edges.n_edges
+        while len(self._frames) > share * self._most or (
+            len(self._frames) > _FEWEST_FRAMES and self._n_edges > share * self._most * _EDGES_A_FRAME
+        ):
             self._halve()
 
-    def thin_events(self) -> None:
-        """Drop events from the busiest frames, rewirings and faults last, until MAX_EVENTS holds."""
-        counts = np.array([len(frame.events) for frame in self.frames])
-        quota = MAX_EVENTS
-        while np.minimum(counts, quota).sum() > MAX_EVENTS:
-            quota = quota * 3 // 4
-        for crowded in np.flatnonzero(counts > quota):
-            events = self.frames[crowded].events
-            events.sort(key=lambda event: (event.type != "topology_change", event.type != "sensor_fault"))
-            del events[quota:]
-
     def _halve(self) -> None:
-        pairs = zip(self.frames[::2], self.frames[1::2], strict=False)
-        odd = self.frames[-1:] if len(self.frames) % 2 else []
-        self.frames = [earlier.followed_by(later) for earlier, later in pairs] + odd
-        self.stride *= 2
-        self._readings = self._edges = 0
-        for frame in self.frames:
-            self._count(frame)
-
-    def _count(self, frame: Frame) -> None:
-        if frame.size == self.stride:
-            self._readings += len(frame.health)
-            self._edges += frame.graph.n_edges
+        self._stride *= 2
+        kept = [frame for frame in self._frames if frame.moment.sample % self._stride == 0]
+        self._frames = kept[:1] + [later.after(earlier) for earlier, later in pairwise(kept)]
+        self._n_edges = sum(frame.edges.n_edges for frame in kept)
+        if kept and kept[-1] is self.latest:
+            self.latest = self._frames[-1]
 
 
-def most_telling(readings: Floats) -> Floats:
-    """From (observed, expected, score) x samples x nodes, each node's worst suspect reading, or its latest.
-
-    Always taking the worst would make a healthy sensor look wrong throughout a long stream.
-    """
-    latest_first = readings[:, ::-1]
-    observed, _, scores = latest_first
-    rank = np.where(scores >= SUSPECT_SCORE, 1 + scores, np.isfinite(observed))
-    return latest_first[:, rank.argmax(axis=0), np.arange(readings.shape[2])]
+def _strongest(edges: EdgeSet) -> EdgeSet:
+    """`edges` with no more of them than a browser can animate, and without whatever it has cached."""
+    arrays = edges.edge_arrays
+    if edges.n_edges <= MAX_EDGES_DRAWN:
+        return EdgeSet(edges.nodes, *arrays)
+    kept = np.sort(np.argpartition(np.abs(arrays[2]), -MAX_EDGES_DRAWN)[-MAX_EDGES_DRAWN:])
+    return EdgeSet(edges.nodes, arrays[0][kept], arrays[1][kept], arrays[2][kept])
 
 
-def reorder(values: NDArray[Any], nodes: Nodes, wanted: Nodes, absent: float) -> NDArray[Any]:
-    """`values`, whose last axis follows `nodes`, in the order of `wanted`."""
-    if nodes == wanted:
-        return values
-    column = {node: index for index, node in enumerate(nodes)}
-    padded = np.insert(values, len(nodes), absent, axis=-1)
-    return padded[..., [column.get(node, -1) for node in wanted]]
+def _count_changed(earlier: EdgeSet, later: EdgeSet) -> int:
+    if earlier.nodes != later.nodes:
+        before, after = ({frozenset(edge[:2]) for edge in edges.edges()} for edges in (earlier, later))
+        return len(before ^ after)
+    (a, b, _), (c, d, _) = earlier.edge_arrays, later.edge_arrays
+    size = np.int64(len(later.nodes))
+    return len(np.setxor1d(a * size + b, c * size + d, assume_unique=True))

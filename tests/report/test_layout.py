@@ -1,9 +1,12 @@
+import sys
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
 from streamgl import Graph
-from streamgl.errors import InputError
+from streamgl.edge_set import EdgeSet
+from streamgl.errors import InputError, StreamglError
 from streamgl.report import read_positions
 from streamgl.simulations import grid
 
@@ -65,3 +68,21 @@ def test_a_bad_positions_file_is_named(tmp_path, text, message):
     (tmp_path / "at.csv").write_text(text)
     with pytest.raises(InputError, match=rf"at\.csv.*{message}"):
         read_positions(tmp_path / "at.csv")
+
+
+def test_negative_links_pull_their_ends_together_and_are_drawn_apart():
+    ends = np.array([[0, 1, 2], [1, 2, 3]], np.uint32)
+    figure = EdgeSet(tuple("abcd"), *ends, np.array([0.2, -0.9, 0.5])).plot()
+    points = points_of(figure)
+    assert np.linalg.norm(np.diff(points, axis=0), axis=1).argmin() == 1
+    assert [line.line.dash for line in sorted(figure.data[:-1], key=lambda line: line.line.width)] == [
+        None,
+        None,
+        "dash",
+    ]
+
+
+def test_a_figure_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    with pytest.raises(StreamglError, match=r"need Plotly.*\[plot\]"):
+        Graph.from_edges([]).plot()

@@ -1,0 +1,133 @@
+"""Follows one network as it is learned, and keeps what the page shows of it."""
+
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamgl.arrays import Floats
+from streamgl.connectors.blocks import Samples
+from streamgl.monitor.events import Alarm, Event
+from streamgl.report.film import Film, Moment
+from streamgl.report.logbook import Logbook
+from streamgl.report.traces import Traces
+
+_MOST_POINTS = 512  # of a measure
+
+
+class Status(NamedTuple):
+    """What the monitor last said. Without one, `sensitivity` is None."""
+
+    sensitivity: str | None = None
+    standing: Sequence[Alarm] = ()
+    alarms: Mapping[Hashable, str] = {}
+    muted: Sequence[Hashable] = ()
+    scores: Mapping[Hashable, float] = {}
+    score: float = 0.0
+
+
+class Recording:
+    """An observer of a pipeline, whose memory is bounded however long the stream is.
+
+    Another thread may read it while holding `lock`, which is never held during a solve.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.share = 1.0  # of the usual memory
+        self.revision = 0  # rises with every change
+        self.start: Moment | None = None
+        self.now = Moment(0, None)
+        self.is_silent = False  # the stream as a whole
+        self.error_bound = 0.0  # the largest among the graphs seen
+        self.status = Status()
+        # By the learner's names for them. The links cost far more to find than the graph.
+        self.films = {"graph": Film(most=256, stride=1), "links": Film(most=24, stride=128)}
+        self.traces = Traces()
+        self.logbook = Logbook()
+        self.measures: dict[str, dict[Moment, float]] = {}
+
+    @property
+    def room(self) -> int:
+        if self.start is None:
+            return 1
+        return min(film.room(self.now.sample, self.share) for film in self.films.values())
+
+    def observe(self, model: Any, samples: Samples, events: Sequence[Event]) -> None:
+        learner = getattr(model, "learner", model)
+        now = Moment(learner.n_samples, learner.time)
+        due = [kind for kind, film in self.films.items() if film.room(now.sample - 1, self.share) == 1]
+        fields = _fields(model, samples, "graph" in due) if len(samples) else ()
+        is_new = self.start is None
+        is_eventful = is_new or bool(events) or not len(samples) or "graph" in due
+        status = self.status if model is learner else _status(model, None if is_eventful else self.status)
+        with self.lock:
+            if is_new or self.traces.lacks(samples.nodes):
+                self.traces.admit((*learner.nodes, *samples.nodes))
+                self.logbook.keep_only(self.traces.columns)
+            if len(samples):
+                stamps = np.empty((2, len(samples)))
+                stamps[0] = np.arange(now.sample - len(samples), now.sample) + 1
+                stamps[1] = np.nan if samples.times is None else samples.times
+                self.traces.add(samples.nodes, fields, stamps, self.share)
+                self.is_silent = False
+            if self.start is None and now.sample:
+                self.start = now
+            self.now, self.status = now, status
+            if is_eventful:
+                self.logbook.add(events, self.share)
+                self.logbook.agree_with(status.standing, now, is_new)
+                self.is_silent |= any(event.type == "stream_silent" for event in events)
+            self.revision += 1
+        for kind in due if len(samples) else ():
+            self.catch_up(model, kind)
+
+    def is_behind(self, kind: str) -> bool:
+        """Whether samples have been learned since the latest frame of the "graph" or the "links"."""
+        latest = self.films[kind].latest
+        return self.now.sample > (0 if latest is None else latest.moment.sample)
+
+    def catch_up(self, model: Any, kind: str) -> None:
+        """Add a frame of the "graph" or the "links" as they are now, unless `model` has moved on unseen."""
+        if not self.is_behind(kind) or model.n_samples != self.now.sample:
+            return
+        edges = getattr(getattr(model, "learner", model), kind)
+        with self.lock:
+            self.films[kind].add(self.now, edges, self.share)
+            self.error_bound = max(self.error_bound, getattr(edges, "error_bound", 0.0))
+            self.revision += 1
+
+    def measure(self, name: str, value: float) -> None:
+        with self.lock:
+            points = self.measures.setdefault(name, {})
+            points[self.now] = value
+            if len(points) > _MOST_POINTS:
+                width = 2 << ((self.now.sample - next(iter(points)).sample) // _MOST_POINTS).bit_length()
+                evenly = {moment.sample // width: (moment, value) for moment, value in points.items()}
+                self.measures[name] = dict(evenly.values())
+            self.revision += 1
+
+
+def _status(monitor: Any, earlier: Status | None) -> Status:
+    """With `earlier`, nothing has been raised or done since, so only the scores are new."""
+    if earlier is not None:
+        return earlier._replace(scores=monitor.scores, score=monitor.score)
+    return Status(
+        monitor.sensitivity, monitor.standing, monitor.alarms, monitor.muted, monitor.scores, monitor.score
+    )
+
+
+def _fields(model: Any, samples: Samples, is_solved: bool) -> Sequence[Floats]:
+    """The fields that traces keep. A bare learner expects something only where its graph is solved anyway."""
+    if hasattr(model, "last_block"):
+        block = model.last_block
+        return block.observed, block.expected, block.band, block.alarmed
+    unknown = np.broadcast_to(np.nan, samples.values.shape)
+    if not is_solved:
+        return samples.values, unknown, unknown, unknown
+    last, expected = samples.values[-1], unknown.copy()
+    expected[-1] = [*model.transform_one(dict(zip(samples.nodes, last.tolist(), strict=True))).values()]
+    # A node that no neighbour speaks for gets its own reading back, which is no expectation.
+    expected[-1, (expected[-1] == last) | np.isnan(last)] = np.nan
+    return samples.values, expected, unknown, unknown
