@@ -28,7 +28,6 @@ from streamgl.edge_set import EdgeSet
 from streamgl.errors import InputError, StreamglError
 from streamgl.graph import Graph
 from streamgl.monitor.events import SilenceWatch
-from streamgl.monitor.sensors import positions
 
 _FIRST_FINDINGS = 200  # samples; a live source gets them then, and at each tenfold
 _IDLE_SECONDS = 0.1
@@ -85,7 +84,7 @@ class _Run:
         if job.report is not None:
             from streamgl.report import Report
 
-            self._report = Report(job.report, title, positions(recipe.sensors or {}) or None)
+            self._report = Report(job.report, title, sensors=recipe.sensors)
             self._pipeline.observers.append(self._report)
         self._console = stack.enter_context(serve.open(title, recipe.sensors))
         if self._console is not None:
