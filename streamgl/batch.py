@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from streamgl.distances.sampled import SampledSums
-from streamgl.distances.source import Judging
+from streamgl.distances.sampled import source_of
+from streamgl.distances.source import Judging, restricted
 from streamgl.graph import Graph
 from streamgl.inputs.limits import LARGEST_READING
 from streamgl.inputs.pairs import Restriction, as_pairs
@@ -16,8 +16,7 @@ from streamgl.preprocess.findings import Findings
 from streamgl.preprocess.rules import Overrules, Rules
 from streamgl.preprocess.unjudged import unjudged
 from streamgl.preprocess.whole import scores_of
-from streamgl.solver.candidates import Candidates
-from streamgl.stream.degree import correct, quota_for
+from streamgl.stream.fitting import fit
 from streamgl.stream.schedule import least_overlap
 from streamgl.stream.settings import DEGREE, TOL, checked_sparsity
 
@@ -71,7 +70,7 @@ def learn_graph(
     >>> [(source, target) for source, target, _ in learn_graph(table, degree=1).edges()]
     [(0, 1), (2, 3)]
     """
-    wanted, problem = checked_sparsity(degree, alpha, beta, tol)
+    sparsity = checked_sparsity(degree, alpha, beta, tol)
     restriction = Restriction(as_pairs("allowed", allowed), as_pairs("forbidden", forbidden))
     names, values, times = as_table(table, nodes=nodes)
     require_distinct(names)
@@ -79,14 +78,11 @@ def learn_graph(
         values = values[np.argsort(times, kind="stable")]
     samples, findings = scores_of(values, names, Rules(markers, counters), standardize)
     present = ~np.isnan(samples)
-    source = SampledSums(samples, Judging(least_overlap(max(len(values), 1)), np.zeros(len(names), np.bool_)))
+    judging = Judging(least_overlap(max(len(values), 1)), np.zeros(len(names), np.bool_))
+    positions = {name: position for position, name in enumerate(names)}
+    source = source_of(samples, restricted(judging, restriction, positions))
     del samples
-    cold = np.zeros(len(names))
-    if wanted is None:
-        optimum = Candidates(source, cold, problem, quota_for(DEGREE)).solve(problem)
-    else:
-        optimum = correct(source, wanted, problem, cold)[0].optimum
-    graph = optimum.warning_if_short().graphs(names, len(values))[0]
+    graph = fit(source, sparsity.on(standardize)).warning_if_short().graph(names, len(values))
     causes = {"constant": ~present.any(axis=0)}
     mute = np.flatnonzero(causes["constant"])
     present[:, mute] = np.abs(values[:, mute]) < LARGEST_READING

@@ -113,7 +113,7 @@ class GraphLearner(base.Transformer):
         self.beta = beta
         self.tol = tol
         sparsity = checked_sparsity(degree, alpha, beta, tol)
-        self._settings = checked_settings(sparsity, half_life, window, standardize)
+        self._settings = checked_settings(sparsity, half_life, window, standardize, self._restriction)
         self._intake = Intake(Engine(self._settings, Standardizer(self._settings.standardize, self.rules)))
         self._model = LocalModel(self.rules, self.allowed, self.forbidden)
         self._warn_at = _FIRST_WARNING

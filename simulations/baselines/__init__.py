@@ -11,6 +11,7 @@ from streamgl.simulations.baselines.batch import (
     trace,
 )
 from streamgl.simulations.baselines.online import (
+    CertifiedFDPG,
     FusedOnlineDPG,
     Online,
     OnlineADMM,
@@ -23,6 +24,7 @@ __all__ = [
     "ADMM",
     "DPG",
     "FDPG",
+    "CertifiedFDPG",
     "FusedOnlineDPG",
     "Method",
     "Online",

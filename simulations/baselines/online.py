@@ -14,6 +14,8 @@ from streamgl.kernels.jit import vector_kernel
 from streamgl.simulations.baselines.batch import ADMM, DPG, Method, ProjectedGradient
 from streamgl.simulations.network import require
 
+_MOST_ITERATIONS = 100_000
+
 
 def half_life_of(gamma: float) -> float:
     """The learner's `half_life` that forgets as `e = (1 - gamma) e + gamma z` does."""
@@ -104,6 +106,28 @@ class FusedOnlineDPG(OnlineDPG):
         return dpg.w
 
 
+class CertifiedFDPG(OnlineDPG):
+    """The rival at equal accuracy, as one compiled loop over all pairs.
+
+    For each sample it warm-starts FDPG, restarts adaptively, and stops when the learner's own certificate is
+    within `tol`. `size` is the number of nodes, `alpha` and `beta` fix the problem, and `gamma` forgets.
+
+    >>> CertifiedFDPG(3).update(np.array([0.0, 0.1, 3.0])).round(1).tolist()
+    [0.9, 0.0, 0.1]
+    """
+
+    def __init__(
+        self, size: int, alpha: float = 1.0, beta: float = 1.0, gamma: float = 0.002, tol: float = 1e-3
+    ) -> None:
+        super().__init__(size, alpha, beta, gamma)
+        self._tol = tol
+
+    def _advance(self, sample: Floats, share: float) -> Floats:
+        dpg = self.method
+        _certified_update(sample, share, dpg.e, dpg.dual, dpg.alpha, dpg.beta, self._tol, dpg.w)
+        return dpg.w
+
+
 def _no_distances(size: int) -> Floats:
     return np.zeros(math.comb(size, 2))
 
@@ -134,3 +158,50 @@ def _fused_update(
     for i in range(size):
         v = degrees[i] - lipschitz * dual[i]
         dual[i] -= (degrees[i] - (v + math.sqrt(v * v + 4 * alpha * lipschitz)) / 2) / lipschitz
+
+
+@vector_kernel
+def _certified_update(
+    x: Floats, share: float, e: Floats, dual: Floats, alpha: float, beta: float, tol: float, w: Floats
+) -> int:
+    size, start = len(x), 0
+    for i in range(size - 1):
+        e_row, x_rest = e[start : start + size - 1 - i], x[i + 1 :]
+        for j in range(len(e_row)):
+            e_row[j] += share * ((x[i] - x_rest[j]) ** 2 - e_row[j])
+        start += len(e_row)
+    step, scale, momentum = beta / (size - 1), 1 / beta, 1.0
+    previous, half, degrees = dual.copy(), np.empty(size), np.empty(size)
+    for done in range(_MOST_ITERATIONS):
+        for i in range(size):
+            half[i], degrees[i] = dual[i] / 2, 0.0
+        start, squared_norm = 0, 0.0
+        for i in range(size - 1):
+            count = size - 1 - i
+            e_row, w_row = e[start : start + count], w[start : start + count]
+            half_rest, degrees_rest, half_own, total = half[i + 1 :], degrees[i + 1 :], half[i], 0.0
+            for j in range(count):
+                excess = (half_own + half_rest[j] - e_row[j]) * scale
+                w_row[j] = weight = excess if excess > 0 else 0.0
+                degrees_rest[j] += weight
+                total += weight
+                squared_norm += weight * weight
+            degrees[i] += total
+            start += count
+        gap = 0.0
+        for i in range(size):
+            ratio = dual[i] * degrees[i] / alpha
+            gap += (ratio - 1) ** 2 / min(max(ratio, 0.0), 1.0)
+        if gap * alpha / (4 * beta) <= tol**2 * squared_norm:
+            return done
+        against = 0.0
+        for i in range(size):
+            moved = dual[i] - step * degrees[i]
+            half[i] = (moved + math.sqrt(moved * moved + 4 * alpha * step)) / 2
+            against += (dual[i] - half[i]) * (half[i] - previous[i])
+        momentum = 1.0 if against > 0 else momentum
+        following = (1 + math.sqrt(1 + 4 * momentum**2)) / 2
+        for i in range(size):
+            dual[i], previous[i] = half[i] + (momentum - 1) / following * (half[i] - previous[i]), half[i]
+        momentum = following
+    return _MOST_ITERATIONS

@@ -1,165 +1,180 @@
-"""Distances over the next few samples, kept only for the pairs that could become edges by then."""
+"""Distances over the next samples, kept only for the pairs that could become edges by then.
+
+A pair's sum is a base, plus the samples that have arrived since, plus those that are leaving a window but are
+still inside: one leaves for each that arrives. Nothing is ever subtracted, so a spike that has left leaves no
+rounding error. A moment is named by the column of its latest sample, and `ORIGIN` is that of the base.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamgl.arrays import Flags, Floats, Indices
-from streamgl.distances.source import PairSums
-from streamgl.kernels import simd
-from streamgl.kernels.jit import bare_kernel, inlined
+from streamgl.arrays import Flags, Floats, Indices, Ints
+from streamgl.distances.listed import difference, fold, has_gaps, transpose, weigh
+from streamgl.distances.source import Source, Sums
+from streamgl.kernels.jit import bare_kernel, inlined, piece
 from streamgl.kernels.simd import (
+    LANE_NUMBERS,
     LANES,
     aligned_empty,
-    bits,
     lane,
     load_run,
+    maximum,
     store,
     sums_from,
     sums_up_to,
+    total,
+    vector_of,
     where,
 )
 
+ORIGIN = LANES - 1  # so that the samples start on a whole vector
 
-class Lookahead:
-    """A `Source` whose search holds for `horizon` more samples, and whose distances have a lane a sample.
 
-    A pair's sum is `base`, plus the samples that have arrived since, plus those of `leaving` that are still
-    inside a window: one leaves, from its front, for each that arrives. Nothing is ever subtracted, so a spike
-    that has left leaves no rounding error. Under a half-life there is no `leaving`, and instead of old sums
-    decaying, new samples weigh more, up to `allowance` in all.
+class Queue(NamedTuple):
+    """Samples as nodes x columns, with a vector of zeros at either end."""
+
+    arrived: Floats
+    leaving: Floats  # no rows, unless samples leave a window
+    retention: Floats
+    weights: Floats  # scratch
+    folded: Ints  # one value: the moment that the candidates' sums stand at
+
+
+class Lookahead(Source):
+    """A `Source` whose search holds for `horizon` more samples, and whose sums follow the `queue`.
+
+    The search holds while the nodes `asleep` do not report, and the new samples weigh `allowance` at most.
+    They are weighed in the units of the base: instead of old sums decaying, new samples weigh more.
     """
 
     def __init__(
-        self, base: PairSums, horizon: int, allowance: float, asleep: Flags, leaving: Floats | None = None
+        self,
+        base: Source,
+        horizon: int,
+        leaving: Floats | None = None,
+        allowance: float = math.inf,
+        asleep: Flags | None = None,
     ) -> None:
-        self.excluded = base.excluded
-        self.search = base.search
-        self.horizon = horizon
-        self.n_taken = 0
-        self._base, self._allowance, self._asleep = base, allowance, asleep.nonzero()[0]
-        size = len(asleep)
-        self._arrived = np.full((size, horizon + LANES), np.nan)
-        self._weights = np.zeros(horizon + LANES)
-        self._decays = leaving is None
-        self._leaving = np.empty((size, 0))
-        if leaving is not None and len(leaving):
-            self._leaving = np.full((size, horizon + 2 * LANES), np.nan)
-            self._leaving[:, horizon - len(leaving) : horizon] = leaving.T
-        self._start = self._stop = 0  # the samples that the lanes stand for
+        super().__init__(base.judging)
+        self.horizon, self.n_taken = horizon, 0
+        self._base, self._decays = base, leaving is None
+        self._allowance, self._weight = allowance, 1.0
+        self._asleep = [] if asleep is None else asleep.nonzero()[0]
+        size, width = len(base.judging.excluded), horizon + -horizon % LANES + 3 * LANES
+        is_full = leaving is not None and len(leaving) > 0
+        arrived, left = aligned_empty(size, width), aligned_empty(size * is_full, width)
+        arrived[:] = left[:] = 0.0
+        if leaving is not None and is_full:
+            left[:, LANES : LANES + horizon - len(leaving)] = np.nan
+            transpose(np.ascontiguousarray(leaving), left, LANES + horizon - len(leaving))
+        self.queue = Queue(arrived, left, np.ones(width), np.empty(width), np.array([ORIGIN]))
 
     def take(self, samples: Floats, retention: Floats) -> int:
         """Queue as many of the samples as the search holds for, and say how many."""
-        taken, samples = self.n_taken, samples[: self.horizon - self.n_taken]
-        retention = retention[: len(samples)] if self._decays else np.ones(len(samples))
-        count = _weigh(retention, self._weights, taken, self._allowance)
+        count = min(len(samples), self.horizon - self.n_taken)
+        if self._decays and self._allowance < math.inf:
+            count, self._weight, self._allowance = _spend(retention[:count], self._weight, self._allowance)
         if len(self._asleep):
             woke = np.isfinite(samples[:count, self._asleep]).any(axis=1)
             count = int(woke.argmax()) if woke.any() else count
-        self._arrived[:, taken : taken + count] = samples[:count].T
+        start = LANES + self.n_taken
+        transpose(samples[:count], self.queue.arrived, start)
+        if self._decays:
+            self.queue.retention[start : start + count] = retention[:count]
         self.n_taken += count
         return count
 
-    def advance(
-        self, sources: Indices, targets: Indices, measures: tuple[Floats, ...], skip: bool = False
-    ) -> int:
-        """Move what `measure` gave on, in place, by up to `LANES` queued samples, and say how many.
+    def search(self, base: Floats, bar: Floats, quota: Ints) -> Ints:
+        return self._base.search(base, bar, quota)
 
-        With `skip`, move it to the last queued sample alone. Lanes that are left over repeat the last.
-        """
-        start = max(self._stop, self.n_taken - 1) if skip else self._stop
-        stop = min(start + LANES, self.n_taken)
-        if stop > start:
-            self._add(sources, targets, measures, self._stop, start, stop)
-            self._start, self._stop = start, stop
-        return stop - start
-
-    def measure(self, sources: Indices, targets: Indices) -> tuple[Floats, ...]:
-        """Distances, which are unset before the first `advance`; and the sums and overlaps carried so far."""
-        measures = aligned_empty(len(sources), LANES), *self._base.sums(sources, targets)
-        if self._stop:
-            self._add(sources, targets, measures, 0, self._start, self._stop)
-        return measures
-
-    def _add(
-        self,
-        sources: Indices,
-        targets: Indices,
-        measures: tuple[Floats, ...],
-        since: int,
-        start: int,
-        stop: int,
-    ) -> None:
-        """Carry the sums over samples `since:stop`, leaving the distances of `start:stop` in the lanes."""
-        distances, sums, overlaps = measures
-        pairs = sources, targets, distances, sums, overlaps
-        samples = self._arrived, self._leaving, self._weights, self._base.least_overlap
-        for first in range(since, start, LANES):
-            _add_samples(*pairs, *samples, first, min(LANES, start - first))
-        _add_samples(*pairs, *samples, start, stop - start)
+    def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:
+        pairs = Sums(sources, targets, *self._base.sums(sources, targets))
+        arrived, _, retention, weights, (folded,) = self.queue
+        if folded > ORIGIN:
+            fold(
+                pairs,
+                arrived,
+                weights,
+                LANES,
+                folded + 1,
+                weigh(retention, weights, LANES, folded + 1),
+                pairs,
+            )
+        return pairs.sums, pairs.overlaps
 
 
 @bare_kernel
-def _weigh(retention: Floats, weights: Floats, start: int, allowance: float) -> int:
-    """Fill in weights from `start` for as long as their total stays within the allowance; count them."""
-    weight = weights[start - 1] if start else 1.0
-    total = 0.0
-    for earlier in weights[:start]:
-        total += earlier
+def _spend(retention: Floats, weight: float, allowance: float) -> tuple[int, float, float]:
+    """How many of the samples the allowance covers; the weight of the last, and what is left."""
     for count in range(len(retention)):
         weight /= retention[count]
-        total += weight
-        if total > allowance:
-            return count
-        weights[start + count] = weight
-    return len(retention)
-
-
-_LANE_NUMBERS = np.arange(float(LANES))
+        allowance -= weight
+        if allowance < 0:
+            return count, weight, allowance
+    return len(retention), weight, allowance
 
 
 @inlined
-def _squares(samples: Floats, source: int, target: int, start: int) -> tuple[Floats, Floats]:
-    """The squared differences of a pair over `LANES` samples, and 1 for each that both reported."""
-    width = samples.shape[1]
-    difference = load_run(samples, source * width + start) - load_run(samples, target * width + start)
-    both = difference == difference
-    return where(both, difference * difference, 0.0), where(both, 1.0, 0.0)
+def sums_at(pairs: Sums, queue: Queue, moment: int, until: int, last: int, spare: Sums) -> Sums:
+    """Bring `pairs` up to `moment`. Gives them with the samples that leave after `until`, up to `last`."""
+    arrived, leaving, retention, weights, folded = queue
+    if moment > folded[0]:
+        start, stop, folded[0] = folded[0] + 1, moment + 1, moment
+        fold(pairs, arrived, weights, start, stop, weigh(retention, weights, start, stop), pairs)
+    if not len(leaving):
+        return pairs
+    fold(pairs, leaving, weights, until + 1, last + 1, weigh(retention, weights, until + 1, last + 1), spare)
+    return Sums(pairs.sources, pairs.targets, spare.sums, spare.overlaps)
 
 
-@bare_kernel
-def _add_samples(
-    sources: Indices,
-    targets: Indices,
-    distances: Floats,
-    sums: Floats,
-    overlaps: Floats,
-    arrived: Floats,
-    leaving: Floats,
+@inlined
+def _squares(apart: Any, weight: Any) -> tuple[Any, Any]:
+    """What each sample adds to a pair's sum, and to its overlap."""
+    both = apart == apart
+    return where(both, apart * apart, 0.0) * weight, where(both, weight, 0.0)
+
+
+@piece
+def advance(
+    pairs: Sums,
+    queue: Queue,
     weights: Floats,
-    least_overlap: float,
     start: int,
     count: int,
+    until: int,
+    least_overlap: float,
+    distances: Floats,
 ) -> None:
-    in_use = load_run(_LANE_NUMBERS, 0) < float(count)
+    """Add `count` samples to `pairs`, with the distances after each in a lane. Spare lanes repeat the last.
+
+    `pairs` lack the samples that leave by `until`. A weight of 0 marks a sample that they have already.
+    """
+    sources, targets, sums, overlaps = pairs
+    arrived, leaving = queue.arrived, queue.leaving
+    numbers = load_run(LANE_NUMBERS, 0)
+    in_use = numbers < float(count)
     weight = where(in_use, load_run(weights, start), 0.0)
-    full_overlap, has_gaps = sums_up_to(weight), False
-    for node in range(len(arrived)):
-        readings = where(in_use, load_run(arrived, node * arrived.shape[1] + start), 0.0)
-        has_gaps |= bits(readings == readings) != (1 << LANES) - 1
+    least, whole = maximum(weight, 1.0) * least_overlap, sums_up_to(weight)
+    is_gappy = has_gaps(arrived, start, start + 1)
     for pair in range(len(sources)):
         source, target = sources[pair], targets[pair]
-        squares, both = _squares(arrived, source, target, start)
-        total = sums_up_to(where(in_use, squares * weight, 0.0)) + sums[pair]
-        overlap = (sums_up_to(both * weight) if has_gaps else full_overlap) + overlaps[pair]
-        sums[pair], overlaps[pair] = lane(total, LANES - 1), lane(overlap, LANES - 1)
-        if leaving.shape[1]:
-            squares, both = _squares(leaving, source, target, start + 1)
-            total, overlap = total + sums_from(squares), overlap + sums_from(both)
-            squares = both = weight * 0.0
-            for later in range(start + 1 + LANES, leaving.shape[1] - 2 * LANES, LANES):
-                more_squares, more_both = _squares(leaving, source, target, later)
-                squares, both = squares + more_squares, both + more_both
-            total, overlap = total + simd.total(squares), overlap + simd.total(both)
-        distance = where(overlap >= weight * least_overlap, total / overlap, np.inf)
+        squares, both = _squares(difference(arrived, source, target, start), weight)
+        now = sums_up_to(squares) + sums[pair]
+        overlap = (sums_up_to(both) if is_gappy else whole) + overlaps[pair]
+        sums[pair], overlaps[pair] = lane(now, LANES - 1), lane(overlap, LANES - 1)
+        if len(leaving):
+            later_squares = later_both = vector_of(0.0)
+            for column in range(start + 1, until + 1, LANES):
+                inside = where(numbers <= float(until - column), 1.0, 0.0)
+                squares, both = _squares(difference(leaving, source, target, column), inside)
+                if column == start + 1:
+                    now, overlap = now + sums_from(squares), overlap + sums_from(both)
+                else:
+                    later_squares, later_both = later_squares + squares, later_both + both
+            now, overlap = now + total(later_squares), overlap + total(later_both)
+        distance = where(overlap >= least, now / overlap, np.inf)
         store(
             distances,
             pair,

@@ -3,8 +3,17 @@
 import numpy as np
 
 from streamgl.arrays import Floats, Indices, Ints
-from streamgl.distances.search import Search, found_pairs, greatest_overlap, offer, reach_of, start_search
-from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.listed import PairTable
+from streamgl.distances.search import (
+    Search,
+    SearchedSource,
+    found_pairs,
+    greatest_overlap,
+    offer,
+    reach_of,
+    start_search,
+)
+from streamgl.distances.source import Judging, Source
 from streamgl.distances.tiles import PANEL, Panels, accumulate, by_node, pack_panels, whole_panels
 from streamgl.kernels import threads
 from streamgl.kernels.jit import bare_kernel
@@ -14,9 +23,16 @@ _COLUMNS_IN_CACHE = 256
 _SAMPLES_BETWEEN_CHECKS = 32
 
 
-class SampledSums(PairSums):
-    """The sums over `samples` (samples x nodes, NaN where missing), which weigh 1 each."""
+def source_of(samples: Floats, judging: Judging, allowance: Floats | None = None) -> Source:
+    """The sums over samples x nodes, which weigh 1 each and are NaN where missing."""
+    if judging.allowed is None:
+        return SampledSums(samples, judging, allowance)
+    table = PairTable(judging.allowed)
+    table.fold(samples, np.ones(len(samples)))
+    return table.source(judging)
 
+
+class SampledSums(SearchedSource):
     def __init__(self, samples: Floats, judging: Judging, allowance: Floats | None = None) -> None:
         super().__init__(judging, allowance)
         self._readings, self._weights = by_node(samples, np.ones(len(samples)))
@@ -36,7 +52,7 @@ class SampledSums(PairSums):
             arranged(quota, 0),
             arranged(self.allowance, 0),
         )
-        search = start_search(*per_node, self.least_overlap)
+        search = start_search(*per_node, self.judging.least_overlap)
         panels = pack_panels(self._readings, self._weights, order)
         n_threads = threads.threads_for(keepers * (size - keepers / 2) * len(self._weights))
         others = [(keepers, size, *share) for share in threads.shares(keepers, n_threads, PANEL)]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamgl.arrays import Floats, Indices, Ints
+from streamgl.distances.source import Judging, Source
 from streamgl.kernels.jit import bare_kernel, inlined
 from streamgl.kernels.simd import LANES, aligned_empty, bits, highest, load_run, lowest_bit, maximum, minimum
 
@@ -27,6 +28,18 @@ class Search(NamedTuple):
     counts: Ints
     scores: Floats
     partners: Indices
+
+
+class SearchedSource(Source):
+    """A source of all pairs.
+
+    With an `allowance`, its search looks ahead: it takes each pair at the least distance that it could fall
+    to if its nodes' readings added that much overlap and nothing to the sum.
+    """
+
+    def __init__(self, judging: Judging, allowance: Floats | None) -> None:
+        super().__init__(judging)
+        self.allowance = np.zeros(len(judging.excluded)) if allowance is None else allowance
 
 
 def start_search(base: Floats, bar: Floats, quota: Ints, allowance: Floats, least_overlap: float) -> Search:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.distances.lookahead import Lookahead
-from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.source import Judging, Source
 
 
 class Costs(NamedTuple):
@@ -49,7 +49,8 @@ class Store(ABC):
         """Raise `TooLargeError` if so many nodes would not fit in memory."""
 
     @abstractmethod
-    def add_nodes(self, count: int) -> None: ...
+    def add_nodes(self, count: int, allowed: Ints | None = None) -> None:
+        """`allowed` has the keys of all pairs that are now allowed, unless all are."""
 
     @abstractmethod
     def keep_nodes(self, nodes: Ints) -> None:
@@ -64,16 +65,16 @@ class Store(ABC):
         """Cut `memory` to at most `keep`."""
 
     @abstractmethod
-    def now(self, judging: Judging) -> PairSums:
+    def now(self, judging: Judging) -> Source:
         """The distances as they stand, to be used before any other call."""
 
     @abstractmethod
-    def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
+    def snapshot(self, judging: Judging) -> Callable[[], Source]:
         """What `now` would give, to be taken up later or never. Only samples and nodes may come between."""
 
     @abstractmethod
-    def lookahead(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
-        """The distances from now on, which stay valid through the next `horizon` samples appended."""
+    def lookahead(self, judging: Judging, horizon: int, asleep: Flags | None) -> Lookahead:
+        """The distances through up to `horizon` more samples. Without `asleep`, they cannot be searched."""
 
     @abstractmethod
     def to_state(self) -> State: ...

@@ -5,8 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgl.arrays import Floats, Indices, Ints
-from streamgl.distances.search import Search, found_pairs, greatest_overlap, offer, reach_of, start_search
-from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.search import (
+    Search,
+    SearchedSource,
+    found_pairs,
+    greatest_overlap,
+    offer,
+    reach_of,
+    start_search,
+)
+from streamgl.distances.source import Judging, pdist_starts
 from streamgl.kernels import threads
 from streamgl.kernels.jit import bare_kernel, inlined
 from streamgl.kernels.simd import LANES, bits, load_run, lowest_bit
@@ -28,22 +36,21 @@ class Triangle(NamedTuple):
     upper: bool
 
 
-class StoredSums(PairSums):
+class StoredSums(SearchedSource):
     def __init__(self, triangle: Triangle, judging: Judging, allowance: Floats | None = None) -> None:
         super().__init__(judging, allowance)
         self._triangle = triangle
 
     @classmethod
     def from_pdist(cls, distances: Floats, n_nodes: int) -> "StoredSums":
-        nodes = np.arange(n_nodes)
-        starts = nodes * (2 * n_nodes - nodes - 3) // 2 - 1
+        starts = pdist_starts(n_nodes)
         return cls(
             Triangle(distances, np.empty(0), 1.0, starts, True), Judging(1.0, np.zeros(n_nodes, np.bool_))
         )
 
     def search(self, base: Floats, bar: Floats, quota: Ints) -> Ints:
         size = len(base)
-        search = start_search(base, bar, quota, self.allowance, self.least_overlap)
+        search = start_search(base, bar, quota, self.allowance, self.judging.least_overlap)
         keepers = quota.nonzero()[0]
         n_threads = threads.threads_for(_COST_OF_A_PAIR * size * min(size / 2, LANES * len(keepers)))
         for blocks in threads.disjoint_blocks(size, n_threads, LANES):

@@ -24,6 +24,7 @@ from streamgl.kernels.simd import (
 )
 
 PANEL = TILE_ROWS
+NEGLIGIBLE = 1e-280  # a sum that is flushed to zero, since arithmetic on denormal numbers is slow
 _NEGLIGIBLE_WEIGHT = 1e-100
 _INFINITIES = np.full(LANES, np.inf)
 

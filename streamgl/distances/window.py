@@ -9,9 +9,11 @@ from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.distances.log import SampleLog
 from streamgl.distances.lookahead import Lookahead
-from streamgl.distances.sampled import SampledSums
-from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.sampled import source_of
+from streamgl.distances.source import Judging, Source
 from streamgl.distances.store import Costs, Store
+
+_LONGEST_HORIZON = 128  # the samples that will leave are summed again for each shortlist
 
 
 class WindowStore(Store):
@@ -44,7 +46,7 @@ class WindowStore(Store):
     def check_room(self, n_nodes: int) -> None:
         """Nothing here is quadratic, so there is nothing to refuse."""
 
-    def add_nodes(self, count: int) -> None:
+    def add_nodes(self, count: int, allowed: Ints | None = None) -> None:
         self._log.add_nodes(count)
 
     def keep_nodes(self, nodes: Ints) -> None:
@@ -57,19 +59,20 @@ class WindowStore(Store):
     def forget(self, keep: float) -> None:
         self._log.keep_latest(round(keep))
 
-    def now(self, judging: Judging) -> PairSums:
-        return SampledSums(self._log.rows, judging)
+    def now(self, judging: Judging) -> Source:
+        return source_of(self._log.rows, judging)
 
-    def snapshot(self, judging: Judging) -> Callable[[], PairSums]:
-        return functools.partial(SampledSums, self._log.rows, judging)
+    def snapshot(self, judging: Judging) -> Callable[[], Source]:
+        return functools.partial(source_of, self._log.rows, judging)
 
-    def lookahead(self, judging: Judging, horizon: int, asleep: Flags) -> Lookahead:
-        rows = self._log.rows
+    def lookahead(self, judging: Judging, horizon: int, asleep: Flags | None) -> Lookahead:
+        rows, horizon = self._log.rows, min(horizon, self._length, _LONGEST_HORIZON)
         n_leaving = max(len(rows) + horizon - self._length, 0)
         leaving, staying = rows[:n_leaving], rows[n_leaving:]
-        allowance = np.full(len(asleep), float(horizon))
-        allowance[asleep] = np.isfinite(leaving[:, asleep]).sum(axis=0)
-        return Lookahead(SampledSums(staying, judging, allowance), horizon, float(horizon), asleep, leaving)
+        allowance = np.full(rows.shape[1], float(horizon))
+        if asleep is not None:
+            allowance[asleep] = np.isfinite(leaving[:, asleep]).sum(axis=0)
+        return Lookahead(source_of(staying, judging, allowance), horizon, leaving, asleep=asleep)
 
     def to_state(self) -> State:
         return {"length": self._length, "samples": self._log.rows.copy()}

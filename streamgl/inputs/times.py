@@ -2,8 +2,6 @@
 
 import math
 import numbers
-from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,6 @@ from streamgl.inputs.timestamps import parse_numbers, parse_time
 
 LONGEST_LEAP = 5  # half-lives; a longer one must be borne out by the next sample
 _PLAIN_SECONDS = 1e10  # too few to be in any other unit
-_LATE_RUN = 8
 
 
 def to_seconds(t: Any) -> float:
@@ -66,32 +63,3 @@ def without_leaps(times: Floats, horizon: float, latest: float = math.nan) -> Fl
     times = times.copy()
     times[wrong] = times[wrong + 1]
     return times
-
-
-@dataclass
-class Clock:
-    """Ages samples by a half-life, in samples or as a duration.
-
-    A sample stamped before the clock counts as arriving now. `_LATE_RUN` of them in a row set the clock back,
-    since then it is the clock that was wrong.
-    """
-
-    half_life: float | timedelta
-    now: float = math.nan
-    late_run: int = 0
-
-    @property
-    def is_timed(self) -> bool:
-        return isinstance(self.half_life, timedelta)
-
-    def advance(self, times: Floats) -> Floats:
-        """For each sample, the factor by which its arrival shrinks the weights of all before it."""
-        if not isinstance(self.half_life, timedelta):
-            return np.full(len(times), 2.0 ** (-1 / self.half_life))
-        elapsed = np.empty(len(times))
-        for index, time in enumerate(times.tolist()):
-            elapsed[index] = time - self.now if time > self.now else 0.0
-            self.late_run = self.late_run + 1 if time < self.now else 0
-            if self.late_run % _LATE_RUN == 0:
-                self.now, self.late_run = time, 0
-        return np.exp2(-elapsed / self.half_life.total_seconds())

@@ -1,6 +1,5 @@
 """How kernels are compiled: cached on disk, free of the GIL, and with IEEE division."""
 
-import contextlib
 import functools
 import hashlib
 import inspect
@@ -12,12 +11,22 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from streamgl.errors import StreamglError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _EXACT = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Reordering sums lets loops vectorise. The flags that assume away NaN and infinity stay off.
 _VECTOR = {**_EXACT, "fastmath": {"reassoc", "contract", "nsz"}}
 _BARE = {**_VECTOR, "_nrt": False}
+
+
+if numba.config.DISABLE_JIT:
+    raise StreamglError(
+        "streamgl's kernels exist only in compiled form, so NUMBA_DISABLE_JIT must not be set"
+    )
+
+_entry_points: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 def kernel(function: Function) -> Function:
@@ -35,18 +44,39 @@ def bare_kernel(function: Function) -> Function:
     return _cached(function, _BARE)
 
 
+def piece(function: Function) -> Function:
+    """A `bare_kernel` that only kernels can call, which is quicker to compile."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_BARE))
+
+
 def inlined(function: Function) -> Function:
-    """A piece of a `bare_kernel`, which Python cannot call."""
+    """A `piece` that is always compiled into its caller."""
     return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_BARE))
+
+
+def bound(compiled: Any, *arguments: Any, n_integers: int) -> Callable[..., Any]:
+    """A kernel with its first arguments filled in, to be called with `n_integers` more.
+
+    Numba takes longer to look up the types of many arrays than a small solve does. This looks them up once
+    for good, so the arguments must have the same types every time.
+    """
+    if compiled not in _entry_points:
+        signature = (*map(numba.typeof, arguments), *[numba.int64] * n_integers)
+        _entry_points[compiled] = compiled.compile(signature)
+    return functools.partial(_entry_points[compiled], *arguments)
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     compiled = numba.njit(function, **options)
-    with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+    try:
         compiled.enable_caching()
         # Numba looks only at a kernel's own file, so after an upgrade it would run old pieces from others.
         index = compiled._cache._cache_file
         index._source_stamp = index._source_stamp, _digest_with_imports(function.__module__)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        pass
+    except AttributeError as error:
+        raise StreamglError(f"streamgl does not work with Numba {numba.__version__}: {error}") from error
     return cast(Function, compiled)
 
 

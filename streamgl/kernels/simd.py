@@ -26,6 +26,8 @@ LANES = (
 )
 TILE_ROWS = 8  # enough independent sums to keep two multiply-add units busy
 
+LANE_NUMBERS = np.arange(float(LANES))
+
 _WORTH_ALIGNING = 512  # values
 _DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(32)
@@ -199,6 +201,12 @@ def load_run(builder: Any, kind: Any, array: _Memory, start: Any) -> Any:
 def store_run(builder: Any, kind: Any, array: _Memory, start: Any, value: Any) -> None:
     """`store_run(array, start, vector)`: the inverse of `load_run`."""
     array.write(value, (start, 1))
+
+
+@_primitive(lambda *_: _ROW)
+def vector_of(builder: Any, kind: Any, value: Any) -> Any:
+    """`vector_of(value)`: `LANES` copies."""
+    return _splat(builder, value, kind)
 
 
 @_primitive(lambda *_: _TILE)

@@ -1,90 +1,70 @@
 """FDPG over only those of the listed pairs that are edges, or nearly."""
 
 import math
-from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from streamgl.arrays import Flags, Floats, Indices
-from streamgl.kernels.jit import bare_kernel
-from streamgl.kernels.simd import aligned_empty, bits, load, maximum, minimum, sqrt, store, where
+from streamgl.arrays import Flags, Floats
+from streamgl.kernels.jit import bare_kernel, inlined
+from streamgl.kernels.simd import aligned_empty, bits, highest, load, maximum, minimum, sqrt, store, where
 from streamgl.solver.fdpg import Iterate, iterate, new_iterate, slack
-from streamgl.solver.problem import Optimum, Pairs, Problem
+from streamgl.solver.problem import Pairs
 
-Observer: TypeAlias = Callable[[Floats], object]
-
+# FDPG counts as stalled after this many iterations, or sooner if it has no finite bound yet.
+PATIENCE = 2000
+_PATIENCE_UNBOUNDED = 200
 _MARGIN = 0.08  # how near a pair must be to join, as a share of its nodes' largest slacks
 _FIRST_BURST = 32
-# FDPG counts as stalled after this many iterations, or sooner if it has no finite bound yet.
-_PATIENCE = 2000
-_PATIENCE_UNBOUNDED = 200
 
 
-class ActiveSet:
-    """Solves over `pairs`, whose distances may change in place between solves.
+class ActiveSet(NamedTuple):
+    """Room for `settle`. `state.point` is the dual: the warm start, 0 where unknown, and then the answer."""
 
-    `dual` is the warm start and the answer. It is 0 for a node whose value is unknown, or that has no pair.
-    """
+    state: Iterate
+    is_member: Flags
+    members: Pairs
+    trail: Floats
 
-    def __init__(self, pairs: Pairs, dual: Floats) -> None:
-        self.pairs = pairs
-        count, *lanes = pairs.values.shape
-        self._state = new_iterate((len(dual), *lanes))
-        self.dual = self._state.point
-        self.dual.T[:] = dual.T
-        self._is_member = np.empty(count, np.bool_)
-        self._members = Pairs(
-            np.empty(count, np.uint32), np.empty(count, np.uint32), aligned_empty(count, *lanes)
-        )
 
-    def solve(self, problem: Problem, limit: int, observe: Observer | None = None) -> Optimum:
-        """Iterate until converged, stalled or at `limit`. The weights are valid until the next solve."""
-        state, (alpha, beta, tol) = self._state, problem
-        all_sources, all_targets, all_values = self._members
-        done, burst, limit = 0, _FIRST_BURST, min(limit, _PATIENCE)
-        while True:
-            count = _select(*self.pairs, state, alpha, beta, self._is_member, *self._members)
-            members = all_sources[:count], all_targets[:count], all_values[:count]
-            allowed = min(burst, limit - done)
-            if observe is None:
-                done += iterate(*members, state, alpha, beta, tol, allowed, 1.0, True)[0]
-            else:
-                done += self._iterate_observed(members, problem, allowed, observe)
-            missed = _weigh(*self.pairs, self.dual, beta, self._is_member, all_values)
-            bounds = state.bound.ravel().tolist()
-            if done >= _PATIENCE_UNBOUNDED and max(bounds) == math.inf:
-                limit = done
-            if not missed and (max(bounds) <= tol or not allowed):
-                return Optimum(problem, Pairs(*members), bounds, done)
-            burst = min(2 * burst, _PATIENCE)
-
-    def _iterate_observed(
-        self, members: tuple[Indices, Indices, Floats], problem: Problem, limit: int, observe: Observer
-    ) -> int:
-        momentum = 1.0
-        for done in range(limit + 1):
-            steps, momentum = iterate(*members, self._state, *problem, min(1, limit - done), momentum, True)
-            if not steps:
-                break
-            observe(self.dual)
-        return done
+def new_active_set(n_nodes: int, n_pairs: int, *lanes: int) -> ActiveSet:
+    members = Pairs(
+        np.empty(n_pairs, np.uint32), np.empty(n_pairs, np.uint32), aligned_empty(n_pairs, *lanes)
+    )
+    return ActiveSet(
+        new_iterate((n_nodes, *lanes)), np.empty(n_pairs, np.bool_), members, np.empty((0, *lanes))
+    )
 
 
 @bare_kernel
-def _select(
-    sources: Indices,
-    targets: Indices,
-    distances: Floats,
-    state: Iterate,
-    alpha: float,
-    beta: float,
-    is_member: Flags,
-    member_sources: Indices,
-    member_targets: Indices,
-    member_distances: Floats,
-) -> int:
+def settle(
+    pairs: Pairs, active: ActiveSet, alpha: float, beta: float, tol: float, limit: int
+) -> tuple[int, int]:
+    """Iterate until certified over `pairs`, stalled or at `limit`. Gives the members and the iterations.
+
+    The members' values are then their weights, and `state.bound` holds for them.
+    """
+    state, (sources, targets, values) = active.state, active.members
+    done, burst, limit = np.int64(0), _FIRST_BURST, min(limit, PATIENCE)
+    while True:
+        count, allowed = _select(pairs, active, alpha, beta), min(burst, limit - done)
+        members = Pairs(sources[:count], targets[:count], values[:count])
+        trail = active.trail[done * len(state.point) :]
+        done += iterate(members, state, alpha, beta, tol, allowed, 1.0, np.bool_(True), trail)[0]
+        missed = _weigh(pairs, active, beta)
+        worst = highest(load(state.bound, 0))
+        if done >= _PATIENCE_UNBOUNDED and worst == math.inf:
+            limit = done
+        if not missed and (worst <= tol or not allowed):
+            return count, done
+        burst = min(2 * burst, PATIENCE)
+
+
+@inlined
+def _select(pairs: Pairs, active: ActiveSet, alpha: float, beta: float) -> int:
     """Choose the members, set each node's step from how many it has, and start the iteration afresh."""
+    sources, targets, distances = pairs
+    state, is_member, (member_sources, member_targets, member_distances), _ = active
     dual, curvature = state.point, state.curvature
     onset, widened = state.step, state.degrees  # borrowed until the steps are known
     for node in range(len(dual)):
@@ -123,17 +103,11 @@ def _select(
     return count
 
 
-@bare_kernel
-def _weigh(
-    sources: Indices,
-    targets: Indices,
-    distances: Floats,
-    dual: Floats,
-    beta: float,
-    is_member: Flags,
-    weights: Floats,
-) -> bool:
+@inlined
+def _weigh(pairs: Pairs, active: ActiveSet, beta: float) -> bool:
     """Write the members' weights. Gives whether the dual has reached a pair that is not a member."""
+    sources, targets, distances = pairs
+    dual, is_member, weights = active.state.point, active.is_member, active.members.values
     count, missed = 0, False
     for pair in range(len(sources)):
         excess = maximum(slack(dual, sources[pair], targets[pair], load(distances, pair)), 0.0)

@@ -14,8 +14,8 @@ from streamgl.distances.stored import StoredSums
 from streamgl.errors import InputError
 from streamgl.graph import Graph
 from streamgl.inputs.parameters import positive, whole
-from streamgl.solver.active_set import Observer
-from streamgl.solver.candidates import MAX_ITER, Candidates
+from streamgl.solver.fdpg import Observer
+from streamgl.solver.fixed import MAX_ITER, Solver
 from streamgl.solver.problem import Optimum, Problem
 from streamgl.solver.published import AllPairs
 
@@ -62,9 +62,7 @@ def solve(
     nodes = tuple(range(size))
 
     def solution(optimum: Optimum, dual: Floats) -> Solution:
-        return Solution(
-            optimum.graphs(nodes)[0], np.maximum(dual, 0.0), optimum.iterations, optimum.converged
-        )
+        return Solution(optimum.graph(nodes), np.maximum(dual, 0.0), optimum.iterations, optimum.converged)
 
     def observer(all_pairs: AllPairs) -> Observer | None:
         count = itertools.count(1)
@@ -76,9 +74,9 @@ def solve(
 
     if method == "fast":
         source = StoredSums.from_pdist(distances, size)
-        candidates = Candidates(source, np.zeros(size) if start is None else start, problem, _FIRST_QUOTA)
-        optimum = candidates.solve(problem, limit, callback and observer(AllPairs(distances, size, problem)))
-        return solution(optimum, candidates.dual)
+        solver = Solver(source, np.zeros(size) if start is None else start, problem.unit, _FIRST_QUOTA)
+        optimum = solver.solve(problem, limit, callback and observer(AllPairs(distances, size, problem)))
+        return solution(optimum, solver.dual)
 
     all_pairs = AllPairs(distances, size, problem)
     reached = np.full(size, problem.unit) if start is None else start

@@ -1,116 +1,94 @@
-"""The optimum over all pairs, from a short list of them.
+"""The pairs that can be edges while each node's dual stays under its cap, found by searching all pairs.
 
-Each node has a cap, and every pair that is not listed has `e_ij >= (cap_i + cap_j) / 2`. While the dual
-stays under the caps no such pair is an edge, so a certificate over the list holds over all pairs. A node
-that passes its cap has its own pairs searched again.
+Every pair that is not a candidate has `e_ij >= (cap_i + cap_j) / 2`. A node that passes its cap has its own
+pairs searched again. Where pairs are few, or the user has listed them, all are candidates, with no caps.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from streamgl.arrays import Floats, Ints
 from streamgl.distances.search import QUOTA_STEP
-from streamgl.distances.source import Source
+from streamgl.distances.source import Source, Sums, ends_of
 from streamgl.kernels.jit import bare_kernel
 from streamgl.kernels.simd import aligned_empty
-from streamgl.solver.active_set import ActiveSet, Observer
-from streamgl.solver.interior import solve_interior
-from streamgl.solver.pair_list import PairList
-from streamgl.solver.problem import Optimum, Pairs, Problem
 
-MAX_ITER = 100_000
-_ROUGH = 1e-2  # near enough to tell which nodes will pass their caps
 _QUOTA_GROWTH = 3
 _SLACK_MARGIN = 0.2
 
 
-class ListTooLongError(Exception):
-    """The list would outgrow the room that it was given."""
+class TooManyCandidatesError(Exception):
+    """The candidates would outgrow the room that they were given."""
+
+
+class Reach(NamedTuple):
+    """A search admits `quota` pairs a node at first, and leaves duals room to grow by the share `drift`."""
+
+    quota: int
+    drift: float = 0.0
+    room: float = math.inf
 
 
 class Candidates:
-    """The pairs of `source` that matter near `dual`, which is 0 where unknown.
+    """The `pairs` of `source` that matter near `dual`, which is 0 where unknown; with no `reach`, all."""
 
-    A search admits up to `quota` pairs a node at first. It leaves the duals room to grow by the share
-    `drift`, for distances that will move. The attribute `dual` is the latest, which may be changed in place
-    to give the next solve its start. After an exception, only that and `pair_list` are of use.
-    """
-
-    def __init__(
-        self,
-        source: Source,
-        dual: Floats,
-        problem: Problem,
-        quota: int,
-        drift: float = 0.0,
-        room: float = math.inf,
-    ) -> None:
-        self._source, self._quota, self._drift, self._room = source, quota, drift, room
-        self.pair_list = PairList(source)
-        self._caps = np.where(source.excluded, np.inf, -np.inf)
-        self._passed = np.where(source.excluded, np.nan, dual)
+    def __init__(self, source: Source, dual: Floats, unit: float, reach: Reach | None) -> None:
+        self._source, judging = source, source.judging
+        self._reach = reach if judging.allowed is None else None
         self.n_searches = self.n_searched = 0
-        self._search(dual, problem)
+        if self._reach is None:
+            self.caps = np.full(len(dual), np.inf)
+            self.pairs = self._measured(judging.every_pair())
+        else:
+            self.caps = np.where(judging.excluded, np.inf, -np.inf)
+            self._keys, self._counts = np.empty(0, np.int64), np.zeros(len(dual), np.int64)
+            self.pairs = Sums(*ends_of(self._keys), np.empty(0), np.empty(0))
+            self.cover(dual, unit)
 
-    def solve(self, problem: Problem, limit: int = MAX_ITER, observe: Observer | None = None) -> Optimum:
-        """The optimum for the distances as they are now. Its weights are valid until the next solve."""
-        done = 0
-        stages = (problem,) if problem.tol > _ROUGH / 100 else (problem._replace(tol=_ROUGH), problem)
-        for stage in stages:
-            while True:
-                optimum = self._active.solve(stage, limit - done, observe)
-                if not optimum.converged and done + optimum.iterations < limit:
-                    optimum = self._rescue(optimum, limit - done, observe)
-                done += optimum.iterations
-                if not _find_passed(self.dual.reshape(-1), self._caps, self._passed):
-                    break
-                del optimum
-                self._search(self.dual, problem)
-        return Optimum(problem, optimum.weights, optimum.bounds, done)
-
-    def _search(self, dual: Floats, problem: Problem) -> None:
-        """List the pairs of the nodes that have passed their caps, and raise those caps."""
-        caps, pair_list = self._caps, self.pair_list
+    def cover(self, dual: Floats, unit: float) -> bool:
+        """Search again for the nodes that have passed their caps or have no dual. Gives whether any had."""
+        if self._reach is None:
+            return False
+        caps, (least, drift, room) = self.caps, self._reach
         base, bar, quota = aligned_empty(len(caps)), aligned_empty(len(caps)), np.empty(len(caps), np.int64)
-        unit = 0.0 if self._drift else problem.unit
         n_nodes, total = _prepare(
-            self._passed, caps, pair_list.counts, self._quota, self._drift, unit, base, bar, quota
+            dual, caps, self._counts, least, drift, 0.0 if drift else unit, base, bar, quota
         )
-        if self.n_searches and max(len(pair_list.keys), total / 4) > self._room:
-            raise ListTooLongError
+        if not n_nodes:
+            return False
+        if self.n_searches and max(len(self._keys), total / 4) > room:
+            raise TooManyCandidatesError
         self.n_searches, self.n_searched = self.n_searches + 1, self.n_searched + n_nodes
-        found = self._source.search(base, bar, quota)
+        self._add(self._source.search(base, bar, quota))
         _raise_caps(base, bar, quota, caps)
-        if self.n_searches > 1:
-            del self._active  # so that the old list and its copies are not all held beside the new
-        pair_list.add(found)
-        self._active: ActiveSet = ActiveSet(pair_list.pairs, dual)
-        self.dual: Floats = self._active.dual
+        return True
 
-    def _rescue(self, stalled: Optimum, limit: int, observe: Observer | None) -> Optimum:
-        """Hand each lane in which FDPG stalled to the safeguard, and keep the better answer."""
-        problem, bounds, done = stalled.problem, list(stalled.bounds), stalled.iterations
-        sources, targets, distances = self.pair_list.pairs
-        distances, duals = distances.reshape(-1, len(bounds)), self.dual.reshape(-1, len(bounds))
-        weights = np.zeros_like(distances)
-        members = stalled.weights.sources.astype(np.int64) << 32 | stalled.weights.targets
-        weights[self.pair_list.keys.searchsorted(members)] = stalled.weights.values.reshape(
-            len(members), len(bounds)
-        )
-        for lane in np.flatnonzero(np.array(bounds) > problem.tol):
-            dual = np.empty(len(duals))
-            pairs = Pairs(sources, targets, distances[:, lane])
-            found, bound, steps = solve_interior(pairs, dual, problem, limit - done, observe)
-            done += steps
-            if bound < bounds[lane]:
-                weights[:, lane], duals[:, lane], bounds[lane] = found, dual, bound
-        return Optimum(problem, Pairs(sources, targets, weights), bounds, done)
+    def _measured(self, keys: Ints) -> Sums:
+        ends = ends_of(keys)
+        return Sums(*ends, *self._source.sums(*ends))
+
+    def _add(self, keys: Ints) -> None:
+        """List those of `keys` that are new, measuring only them."""
+        keys.sort()
+        # Forbidden pairs are counted too, so that a quota which they fill grows past them.
+        keys = self._source.judging.unforbidden(keys[: _keep_new(keys, self._keys, self._counts)])
+        if not len(self._keys):
+            self._keys, self.pairs = keys.copy(), self._measured(keys)
+        elif len(keys):
+            size = len(self._keys) + len(keys)
+            merged = Sums(
+                np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size), np.empty(size)
+            )
+            merged_keys = np.empty(size, np.int64)
+            _merge(self._keys, self.pairs, keys, self._measured(keys), merged_keys, merged)
+            self._keys, self.pairs = merged_keys, merged
 
 
 @bare_kernel
 def _prepare(
-    passed: Floats,
+    duals: Floats,
     caps: Floats,
     counts: Ints,
     least: int,
@@ -120,14 +98,15 @@ def _prepare(
     bar: Floats,
     quota: Ints,
 ) -> tuple[int, int]:
-    """Fill in a search for the nodes whose `passed` is not NaN. Gives their number, and their total quota."""
+    """Fill in a search for the nodes that their caps do not cover. Gives their number and total quota."""
     size, n_nodes, total = len(caps), 0, 0
-    for dual in passed:
-        n_nodes += dual == dual
     for node in range(size):
-        dual, cap = passed[node], caps[node]
-        if dual != dual:  # all pairs of an uncapped node are listed already, so it is left out
-            base[node], bar[node], quota[node] = cap if cap < np.inf else np.nan, -np.inf, 0
+        quota[node] = caps[node] < (duals[node] if duals[node] > 0 else np.inf)
+        n_nodes += quota[node]
+    for node in range(size):
+        dual, cap = duals[node], caps[node]
+        if not quota[node]:  # all pairs of an uncapped node are listed already, so it is left out
+            base[node], bar[node] = cap if cap < np.inf else np.nan, -np.inf
             continue
         # A node spreads a slack of about unit^2 / dual over its edges, which is small where distances crowd.
         margin = dual * (drift + 1e-6) + min(dual, unit * (unit / max(dual, unit))) * _SLACK_MARGIN * (
@@ -156,19 +135,29 @@ def _raise_caps(base: Floats, bar: Floats, quota: Ints, caps: Floats) -> None:
 
 
 @bare_kernel
-def _find_passed(dual: Floats, caps: Floats, passed: Floats) -> bool:
-    """For each node, note its largest dual if that is over its cap, 0 if it has no listed pair, else NaN."""
-    lanes, found = len(dual) // max(len(caps), 1), False
-    for node in range(len(caps)):
-        cap, over, lonely = caps[node], False, False
-        values = dual[node * lanes : (node + 1) * lanes]
-        for value in values:
-            over |= value > cap
-            lonely |= not value > 0.0
-        passed[node] = np.nan
-        if (over | lonely) and cap < np.inf:
-            found, passed[node] = True, 0.0
-            if not lonely:
-                for value in values:
-                    passed[node] = max(passed[node], value)
-    return found
+def _keep_new(keys: Ints, known: Ints, counts: Ints) -> int:
+    """Move the keys that are not `known` to the front, once each, and count them. Both are sorted."""
+    kept, place, previous = 0, 0, -1
+    for key in keys:
+        while place < len(known) and known[place] < key:
+            place += 1
+        is_new = (key != previous) & (place == len(known) or known[place] != key)
+        keys[kept] = previous = key
+        counts[key >> 32] += is_new
+        counts[key & 0xFFFFFFFF] += is_new
+        kept += is_new
+    return kept
+
+
+@bare_kernel
+def _merge(old_keys: Ints, old: Sums, new_keys: Ints, new: Sums, keys: Ints, merged: Sums) -> None:
+    n_new = 0
+    for slot in range(len(keys)):
+        n_old = slot - n_new
+        if n_new == len(new_keys) or (n_old < len(old_keys) and old_keys[n_old] < new_keys[n_new]):
+            key, total, overlap = old_keys[n_old], old.sums[n_old], old.overlaps[n_old]
+        else:
+            key, total, overlap = new_keys[n_new], new.sums[n_new], new.overlaps[n_new]
+            n_new += 1
+        keys[slot], merged.sources[slot], merged.targets[slot] = key, key >> 32, key & 0xFFFFFFFF
+        merged.sums[slot], merged.overlaps[slot] = total, overlap

@@ -1,13 +1,45 @@
 """The dual proximal gradient iteration, and its certificate.
 
-The dual has one value a node, and gives the weights `w_ij = max(0, (dual_i + dual_j) / 2 - e_ij) / beta`.
-The published method and the fast one differ only in their pairs, their steps and whether momentum restarts.
+The dual has one value a node, and gives the weights. This is FDPG (Saboksayr and Mateos 2021):
+
+    in the paper   here        what it is
+    e              distances   one for each pair
+    w              weight      max(0, (omega_i + omega_j) / 2 - e_ij) / beta
+    S w            degrees     each node's sum of weights
+    omega          point       where the gradient is taken
+    lambda         anchor      the last proximal step
+    L              curvature   (N - 1) / beta; the fast method counts only a node's own active pairs
+    t              momentum    the fast method sets it back to 1 when a step goes against it
+
+In plain NumPy, on three nodes:
+
+>>> e, alpha, beta = np.array([0.1, 4.0, 0.1]), 1.0, 1.0
+>>> sources, targets = np.array([[0, 0, 1], [1, 2, 2]], np.uint32)
+>>> S = (np.eye(3)[sources] + np.eye(3)[targets]).T
+>>> L, t, omega, lam = 2 / beta, 1.0, np.ones(3), np.ones(3)
+>>> for _ in range(5):
+...     w = np.maximum(0, S.T @ omega / 2 - e) / beta
+...     y = omega - S @ w / L
+...     lam, previous = (y + np.sqrt(y**2 + 4 * alpha / L)) / 2, lam
+...     t, t_before = (1 + np.sqrt(1 + 4 * t**2)) / 2, t
+...     omega = lam + (t_before - 1) / t * (lam - previous)
+
+The kernel takes the same steps, and certifies each on its way:
+
+>>> state = new_iterate((3,))
+>>> state.point[:], state.anchor[:], state.curvature[:], state.step[:] = 1.0, 1.0, L, 1 / L
+>>> steps, momentum = iterate(Pairs(sources, targets, e), state, alpha, beta, 0.0, 5, 1.0, False, NO_TRAIL)
+>>> np.allclose(state.point, omega), np.allclose(state.anchor, lam), math.isclose(momentum, t)
+(True, True, True)
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
-from streamgl.arrays import Floats, Indices
+import numpy as np
+
+from streamgl.arrays import Floats
 from streamgl.kernels.jit import bare_kernel, inlined
 from streamgl.kernels.simd import (
     aligned_empty,
@@ -21,9 +53,13 @@ from streamgl.kernels.simd import (
     total,
     where,
 )
+from streamgl.solver.problem import Pairs
 
 # A few times the unit roundoff: how far a computed weight can be off, relative to the duals that make it.
 _ROUNDING = 2.0**-50
+
+NO_TRAIL = np.empty(0)
+Observer: TypeAlias = Callable[[Floats], object]
 
 
 class Iterate(NamedTuple):
@@ -74,11 +110,9 @@ def certify(state: Iterate, squared_norm: float, alpha: float, beta: float) -> f
 
 
 @inlined
-def _measure(
-    sources: Indices, targets: Indices, distances: Floats, state: Iterate, alpha: float, beta: float
-) -> Any:
+def _measure(pairs: Pairs, state: Iterate, alpha: float, beta: float) -> Any:
     """Fill in the degrees and the bound at `state.point`."""
-    point, degrees = state.point, state.degrees
+    (sources, targets, distances), point, degrees = pairs, state.point, state.degrees
     for node in range(len(point)):
         store(degrees, node, 0.0)
     squared_norm = row_of(point, 0.0)
@@ -116,9 +150,7 @@ def _descend(state: Iterate, alpha: float, momentum: float, restarts: bool) -> f
 
 @bare_kernel
 def iterate(
-    sources: Indices,
-    targets: Indices,
-    distances: Floats,
+    pairs: Pairs,
     state: Iterate,
     alpha: float,
     beta: float,
@@ -126,13 +158,17 @@ def iterate(
     limit: int,
     momentum: float,
     restarts: bool,
+    trail: Floats,
 ) -> tuple[int, float]:
     """Step until the bound at `state.point` is within `tol`, at most `limit` times. Gives (steps, momentum).
 
     Any positive point is a dual point, so the certificate reuses the degrees that the gradient needs.
+    Each step's point is appended to `trail`, unless that is empty.
     """
     steps = 0
-    while bits(_measure(sources, targets, distances, state, alpha, beta) > tol) and steps < limit:
+    while bits(_measure(pairs, state, alpha, beta) > tol) and steps < limit:
         momentum = _descend(state, alpha, momentum, restarts)
+        for node in range(len(state.point) if len(trail) else 0):
+            store(trail, steps * len(state.point) + node, load(state.point, node))
         steps += 1
     return steps, momentum

@@ -12,8 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamgl.arrays import Floats, Ints
-from streamgl.solver.active_set import Observer
-from streamgl.solver.fdpg import certify, new_iterate
+from streamgl.solver.fdpg import Observer, certify, new_iterate
 from streamgl.solver.problem import Pairs, Problem
 
 _MOST_STEPS = 150

@@ -3,8 +3,7 @@
 import numpy as np
 
 from streamgl.arrays import Floats
-from streamgl.solver.active_set import Observer
-from streamgl.solver.fdpg import iterate, new_iterate
+from streamgl.solver.fdpg import NO_TRAIL, Observer, iterate, new_iterate
 from streamgl.solver.problem import Optimum, Pairs, Problem
 
 
@@ -29,7 +28,7 @@ class AllPairs:
         momentum, done = 1.0, 0
         while done < limit and self._bound(dual) > tol:
             _, momentum = iterate(
-                *self._pairs, state, alpha, beta, -1.0, 1, momentum if accelerated else 1.0, False
+                self._pairs, state, alpha, beta, -1.0, 1, momentum if accelerated else 1.0, False, NO_TRAIL
             )
             dual[:] = state.anchor
             done += 1
@@ -41,8 +40,8 @@ class AllPairs:
         """The weights that any dual gives, with their bound."""
         sources, targets, distances = self._pairs
         weights = np.maximum((dual[sources] + dual[targets]) / 2 - distances, 0) / self._problem.beta
-        return Optimum(self._problem, Pairs(sources, targets, weights), [self._bound(dual)], iterations)
+        return Optimum(self._problem, Pairs(sources, targets, weights), self._bound(dual), iterations)
 
     def _bound(self, dual: Floats) -> float:
-        iterate(*self._pairs, self._state._replace(point=dual), *self._problem, 0, 1.0, False)
+        iterate(self._pairs, self._state._replace(point=dual), *self._problem, 0, 1.0, False, NO_TRAIL)
         return float(self._state.bound[0])

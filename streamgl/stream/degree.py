@@ -1,164 +1,175 @@
-"""From the mean degree that is wanted to `alpha = beta`, by solving and correcting.
+"""From the mean degree that is wanted to `alpha = beta`, by solving roughly and correcting.
 
-A miss is the log of the degree reached over the degree wanted. Ties can put a degree out of reach.
+A level is the log of alpha, and a miss is the log of the degree reached over the degree wanted. Only alpha
+comes of this, so it needs no certificate.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamgl.arrays import Floats
-from streamgl.distances.source import Source
-from streamgl.solver.candidates import Candidates
-from streamgl.solver.problem import Optimum, Pairs, Problem
+from streamgl.distances.source import Sums
+from streamgl.kernels.jit import bare_kernel, inlined, piece
+from streamgl.solver.active_set import ActiveSet, new_active_set, settle
+from streamgl.solver.fdpg import slack
+from streamgl.solver.problem import Pairs
+from streamgl.solver.shortlist import has_passed, raise_caps, shorten
 
+AIM = 0.01
+LOST = math.log(3)
+MOST_STEPS = 16
 _DEAD_BAND = 0.015  # a smaller miss is left alone, so that the weights do not jitter
-_AIM = 0.01
-_LOST = math.log(3)
-_MOST_STEPS = 16
 _LONGEST_STEP = math.log(8)
-_WORST_CONDITION = 300  # of dual / alpha: past it the degree hardly falls, and solves slow down
-_FAINT = 0.3  # of the weight that 90% of the wanted edges reach: a lighter one counts as a fraction
-_DUPLICATE = 1e-13  # of another distance: what rounding leaves between two copies of a sensor
-_FLATTEST = 0.25  # slope of miss against log alpha that still pins alpha down
+_LEAST_GAIN = 0.02  # of miss for a level, without which a lower alpha is not worth its slower solves
+_ROUGH, _MOST_ITERATIONS, _MARGIN = 5e-3, 200, 0.4
+# The dual over alpha: solves slow down in proportion. Past these, the degree hardly falls.
+_WORST_CONDITION, _WORST_FOR_A_FOREST = 300.0, 2.0
+_LEAST_ALPHA = 100.0  # times a tie
 
 
-class Calibration(NamedTuple):
-    """The optimum at one scale."""
+class Workbench(NamedTuple):
+    """Room for `approach`. Its dual is the start, all 0 if there is none, and then the last one reached."""
 
-    optimum: Optimum
-    dual: Floats
-    miss: float
-    is_complete: bool
-
-    @property
-    def level(self) -> float:
-        return math.log(self.optimum.problem.alpha)
+    short: Sums
+    caps: Floats
+    distances: Floats
+    active: ActiveSet
+    nearest: Floats  # a row a node
 
 
-def quota_for(degree: float) -> int:
-    """How many pairs a node should list at first, to find a graph of this degree."""
-    return math.ceil(1.5 * degree) + 5
+def new_workbench(n_nodes: int, n_pairs: int, degree: float) -> Workbench:
+    ends, sums = np.empty((2, n_pairs), np.uint32), np.empty((3, n_pairs))
+    nearest = np.empty((n_nodes, min(math.ceil(degree), n_nodes) + 1))
+    short = Sums(ends[0], ends[1], sums[0], sums[1])
+    return Workbench(short, np.empty(n_nodes), sums[2], new_active_set(n_nodes, n_pairs), nearest)
 
 
-def correct(source: Source, degree: float, start: Problem, dual: Floats) -> tuple[Calibration, float]:
-    """Come near the degree from `start`, or afresh if `dual` is all 0. Also gives the miss at the start."""
-    candidates = Candidates(source, dual, start, quota_for(degree))
-    if not dual.any():
-        found = _approach(candidates, degree, _guess(candidates, degree, start.tol))
-        return found, found.miss
-    first = latest = _attempt(candidates, degree, start)
-    if abs(first.miss) <= _DEAD_BAND:
-        return first, first.miss
-    if abs(first.miss) > _LOST or (first.is_complete and first.miss > 0):
-        latest = _guess(candidates, degree, start.tol)
-    return min(first, _approach(candidates, degree, latest), key=_size_of_miss), first.miss
+@bare_kernel
+def approach(
+    pairs: Sums, least_overlap: float, bench: Workbench, degree: float, tie: float, alpha: float, usual: float
+) -> tuple[float, float, float]:
+    """The secant method on miss against level, from `alpha`, at which the miss was last `usual`.
 
-
-def pin(source: Source, degree: float, start: Problem, dual: Floats) -> Calibration:
-    """The scale that hits the degree, so exactly that the graph is the same whatever the start.
-
-    If the degree has no such clear root, this is `correct` afresh, which has no start to depend on.
+    Nodes at a distance up to `tie` are copies. Gives the best alpha, its miss, and the miss at the start.
     """
-    if dual.any():
-        found = _find_root(Candidates(source, dual, start, quota_for(degree)), degree, start)
-        if found is not None:
-            return found
-    candidates = Candidates(source, np.zeros_like(dual), start, quota_for(degree))
-    near = _approach(candidates, degree, _guess(candidates, degree, start.tol))
-    return _find_root(candidates, degree, near.optimum.problem) or near
-
-
-def _size_of_miss(calibration: Calibration) -> float:
-    return abs(calibration.miss)
-
-
-def _attempt(candidates: Candidates, degree: float, problem: Problem, smooth: bool = False) -> Calibration:
-    optimum = candidates.solve(problem)
-    weights = optimum.weights
-    optimum = optimum._replace(weights=Pairs._make(array.copy() for array in weights))
-    n_nodes, n_edges = int(np.count_nonzero(candidates.dual)), int(np.count_nonzero(weights.values))
-    wanted = n_nodes * min(degree, n_nodes - 1) / 2
-    if smooth and n_edges:
-        rank = max(len(weights.values) - math.ceil(0.9 * wanted), 0)
-        faint = _FAINT * np.partition(weights.values, rank)[rank]
-        reached = np.minimum(weights.values / faint, 1).sum() if faint else n_edges
-    else:
-        reached = wanted if abs(n_edges - wanted) <= 0.5 else n_edges
-    miss = math.log(max(reached, 1) / max(wanted, 1))
-    return Calibration(
-        optimum, np.maximum(candidates.dual, 0.0), miss, 2 * n_edges == n_nodes * (n_nodes - 1)
-    )
-
-
-def _at(level: float, tol: float) -> Problem:
-    return Problem(math.exp(level), math.exp(level), tol)
-
-
-def _approach(candidates: Candidates, degree: float, latest: Calibration) -> Calibration:
-    """The secant method on miss against log alpha, kept inside the bracket found so far."""
-    best, low, high = latest, -math.inf, math.inf
-    slope, flat_steps = 1.0, 0
-    for _ in range(_MOST_STEPS):
-        low, high = (low, latest.level) if latest.miss > 0 else (latest.level, high)
-        if abs(best.miss) <= _AIM or high - low < _AIM / 4 or (flat_steps >= 3 and low == -math.inf):
+    is_lost, n_judged = True, 0
+    for dual in bench.active.state.point:
+        is_lost &= not dual > 0
+    for overlap in pairs.overlaps:
+        n_judged += overlap >= least_overlap
+    level = best_level = previous_level = math.log(alpha)
+    low, high, slope = -math.inf, math.inf, 1.0
+    best_miss = first_miss = previous_miss = math.inf
+    for attempt in range(MOST_STEPS):
+        if is_lost:
+            level = _guess(pairs, least_overlap, bench, tie)
+        listed, miss = _attempt(pairs, least_overlap, bench, min(degree, 1e9), n_judged, math.exp(level))
+        lowest = _lowest_level(listed, bench, tie) if miss > AIM else -math.inf
+        is_warm, first_miss = attempt == 0 and not is_lost, first_miss if attempt else miss
+        is_lost = is_warm and (abs(miss - usual) > LOST or level < lowest - LOST)
+        if is_lost:
+            continue
+        if abs(miss) < abs(best_miss) - _LEAST_GAIN * max(best_level - level, 0.0):
+            best_level, best_miss = level, miss
+        low, high = (low, level) if miss > 0 else (level, high)
+        if abs(miss) <= (_DEAD_BAND if is_warm else AIM) or high - low < AIM / 4 or level < lowest + AIM:
             break
-        level = latest.level - min(max(latest.miss / slope, -_LONGEST_STEP), _LONGEST_STEP)
+        if previous_miss < math.inf:
+            slope = min(max((miss - previous_miss) / (level - previous_level), slope / 3), 4.0)
+        previous_level, previous_miss = level, miss
+        level = max(level - min(max(miss / slope, -_LONGEST_STEP), _LONGEST_STEP), lowest)
         if not low < level < high:
             level = (low + high) / 2
-        if latest.miss > 0 and level < math.log(_middle(latest.dual) / _WORST_CONDITION):
+    is_kept = best_level == math.log(alpha)
+    return alpha if is_kept else math.exp(best_level), best_miss, first_miss
+
+
+@inlined
+def _attempt(
+    pairs: Sums, least_overlap: float, bench: Workbench, degree: float, n_judged: int, alpha: float
+) -> tuple[Pairs, float]:
+    """Solve at `alpha`. Gives the shortlist, and the miss."""
+    short, caps, distances, active, _ = bench
+    dual, is_fresh = active.state.point, np.bool_(True)
+    while True:
+        raise_caps(dual, caps, alpha, _MARGIN, is_fresh)
+        count, is_fresh = shorten(pairs, caps, least_overlap, 0.0, short), np.bool_(False)
+        for pair in range(count):
+            distances[pair] = short.sums[pair] / short.overlaps[pair]
+        listed = Pairs(short.sources[:count], short.targets[:count], distances[:count])
+        n_members, _ = settle(listed, active, alpha, alpha, _ROUGH, np.int64(_MOST_ITERATIONS))
+        if not has_passed(dual, caps):
             break
-        previous, latest = latest, _attempt(candidates, degree, _at(level, latest.optimum.problem.tol))
-        flat_steps = flat_steps + 1 if latest.miss == previous.miss and not latest.is_complete else 0
-        slope = min(max((latest.miss - previous.miss) / (latest.level - previous.level), slope / 3), 4.0)
-        best = min(best, latest, key=_size_of_miss)
-    return best
+    n_nodes = n_edges = 0
+    for value in dual:
+        n_nodes += value > 0
+    for member in range(n_members):
+        n_edges += active.members.values[member] > 0
+    wanted = min(n_nodes * degree / 2, n_judged)
+    return listed, 0.0 if abs(n_edges - wanted) <= 0.5 else math.log(max(n_edges, 1) / max(wanted, 1.0))
 
 
-def _find_root(candidates: Candidates, degree: float, start: Problem) -> Calibration | None:
-    """The secant method on a count of edges that is continuous in alpha, to a small fraction of `tol`."""
-    precision = min(start.tol, _AIM) / 8
-    latest = _attempt(candidates, degree, start._replace(tol=precision), smooth=True)
-    slope, least_step = 1.0, 16 * precision  # a shorter one says little about the slope
-    step = math.copysign(max(abs(latest.miss), least_step), latest.miss)
-    for _ in range(_MOST_STEPS):
-        if not (abs(step) < _LOST and latest.optimum.converged):
-            return None
-        previous, latest = (
-            latest,
-            _attempt(candidates, degree, _at(latest.level - step, precision), smooth=True),
-        )
-        slope = (previous.miss - latest.miss) / step if abs(step) >= least_step else slope
-        if slope < _FLATTEST:
-            return None
-        step = latest.miss / slope
-        if abs(step) <= precision and latest.optimum.converged:
-            problem = latest.optimum.problem._replace(tol=start.tol)
-            return latest._replace(optimum=latest.optimum._replace(problem=problem))
-    return None
+@piece
+def _lowest_level(listed: Pairs, bench: Workbench, tie: float) -> float:
+    """The level under which the graph can hardly thin out.
+
+    Copies of a sensor stay joined at any alpha, and each distinct signal keeps an edge. So the signals are
+    counted, not the nodes, and the scale is set by the nodes that have no copy.
+    """
+    (sources, targets, distances), dual = listed, bench.active.state.point
+    copies = bench.active.state.degrees  # borrowed
+    for node in range(len(dual)):
+        copies[node] = 1.0
+    for pair in range(len(sources)):
+        copies[sources[pair]] += distances[pair] <= tie
+        copies[targets[pair]] += distances[pair] <= tie
+    n_edges = n_signals = n_single = logs = 0.0
+    for pair in range(len(sources)):
+        source, target = sources[pair], targets[pair]
+        if distances[pair] > tie and slack(dual, source, target, distances[pair]) > 0:
+            n_edges += 1 / (copies[source] * copies[target])
+    for node in range(len(dual)):
+        n_signals += (dual[node] > 0) / copies[node]
+        if dual[node] > 0 and copies[node] == 1:
+            n_single, logs = n_single + 1, logs + math.log(dual[node])
+    if not n_edges:
+        return math.inf
+    worst = _WORST_FOR_A_FOREST if n_edges < n_signals else _WORST_CONDITION
+    return max(logs / n_single - math.log(worst) if n_single else -math.inf, math.log(_LEAST_ALPHA * tie))
 
 
-def _guess(candidates: Candidates, degree: float, tol: float) -> Calibration:
-    """A first try, after Kalofolias and Perraudin (2019), taking each node's distances to rise evenly."""
-    (sources, targets, distances), counts = candidates.pair_list.pairs, candidates.pair_list.counts
-    # One sort orders each node's distances: the node goes in the high bits, and the distance gives way.
-    shift = len(counts).bit_length()
-    ends = np.concatenate([sources, targets]).astype(np.int64)
-    keys = np.sort(ends << 63 - shift | np.tile(np.abs(distances).view(np.int64) >> shift, 2))
-    counts = counts[counts > 0]
-    rank = np.minimum(math.ceil(degree), counts - 1)
-    nearest, beyond, farthest = (
-        ((keys[counts.cumsum() - counts + place] << shift) & (2**63 - 1)).view(np.float64)
-        for place in (0, rank, counts - 1)
-    )
-    beyond = np.where(beyond > _DUPLICATE * farthest, beyond, farthest)
-    rise = np.maximum(beyond - nearest, 1e-3 * beyond)
-    scale = _middle(np.sqrt(beyond) * np.sqrt(rise * np.maximum(rank, 1) / 2))
-    return _attempt(candidates, degree, Problem(scale, scale, tol))
+@piece
+def _guess(pairs: Sums, least_overlap: float, bench: Workbench, tie: float) -> Any:
+    """A first level and dual, after Kalofolias and Perraudin (2019), taking distances to rise evenly."""
+    (sources, targets, sums, overlaps), nearest, dual = pairs, bench.nearest, bench.active.state.point
+    last = nearest.shape[1] - 1
+    for node in range(len(nearest)):
+        for slot in range(last + 1):
+            nearest[node, slot] = math.inf
+    for pair in range(len(sources)):
+        distance = sums[pair] / overlaps[pair]
+        if distance > tie and overlaps[pair] >= least_overlap:
+            _rank(nearest, sources[pair], distance)
+            _rank(nearest, targets[pair], distance)
+    n_nodes, logs = 0, 0.0
+    for node in range(len(nearest)):
+        rank, dual[node] = 0, 0.0
+        for slot in range(1, last + 1):
+            rank += nearest[node, slot] < math.inf
+        beyond = nearest[node, rank]
+        if beyond < math.inf:
+            rise = max(beyond - nearest[node, 0], 1e-3 * beyond)
+            logs += (math.log(beyond) + math.log(rise * max(rank, 1) / 2)) / 2
+            dual[node], n_nodes = beyond, n_nodes + 1
+    return max(logs / max(n_nodes, 1), math.log(_LEAST_ALPHA * tie))
 
 
-def _middle(values: Floats) -> float:
-    """The median of the positive, finite values; 1 if there are none."""
-    usable = np.sort(values[(values > 0) & (values < np.inf)])
-    return float(usable[len(usable) // 2]) if len(usable) else 1.0
+@inlined
+def _rank(nearest: Floats, node: int, distance: float) -> None:
+    """Keep each row as a node's least distances, in order."""
+    if distance < nearest[node, nearest.shape[1] - 1]:
+        for slot in range(nearest.shape[1]):
+            held = nearest[node, slot]
+            nearest[node, slot], distance = min(held, distance), max(held, distance)

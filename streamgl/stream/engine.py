@@ -1,6 +1,5 @@
 """The pipeline behind `GraphLearner`: standardise, store, review now and then, and solve when asked."""
 
-import copy
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,26 +9,26 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.checkpoint import State
 from streamgl.distances.decay import DecayStore
-from streamgl.distances.source import Judging
+from streamgl.distances.source import Judging, Source, restricted
 from streamgl.distances.store import Store
 from streamgl.distances.window import WindowStore
 from streamgl.graph import Graph
 from streamgl.inputs.limits import require_memory
 from streamgl.inputs.tables import Nodes
-from streamgl.inputs.times import Clock
 from streamgl.preprocess.running import Standardizer
 from streamgl.solver.problem import Optimum
+from streamgl.stream.clock import Clock
 from streamgl.stream.history import History
 from streamgl.stream.node_index import NodeIndex
-from streamgl.stream.schedule import Schedule, least_overlap
+from streamgl.stream.schedule import LARGE, Schedule, least_overlap
 from streamgl.stream.settings import Settings
 from streamgl.stream.tracker import Tracker
 
+FREQUENT_READS = 16  # readers who come back within this many samples get candidates that last
 _LEAST_PATIENCE = 100  # samples, before a node counts as stuck or gone under even the shortest memory
 _ASLEEP_AFTER = 16
 _OUTAGE = 0.25  # a retention
 _READINGS_A_BLOCK = 1 << 20
-_FREQUENT_READS = 16  # readers who come back within this many samples get a shortlist that lasts
 
 
 class Block(NamedTuple):
@@ -39,11 +38,14 @@ class Block(NamedTuple):
     times: Floats
 
 
-class _Preview(NamedTuple):
+class Preview(NamedTuple):
+    """A block that the tracker has run ahead into, and what it takes to `adopt` or `discard` it."""
+
     block: Block
-    standardizer: Standardizer  # as it would be after the whole block
     scores: Floats
-    n_queued: int  # by the tracker
+    standardizer: Standardizer  # as it is after the block
+    calibration: tuple[np.ndarray, Floats]  # as it was before
+    graphs: Iterator[list[Graph]]
 
 
 class Engine:
@@ -51,17 +53,17 @@ class Engine:
         self.index = NodeIndex()
         self.standardizer = standardizer
         self.history = History(settings.half_life, settings.window)
-        self.store: Store = DecayStore() if settings.window is None else WindowStore(settings.window)
+        self._restriction = settings.restriction
+        is_listed = settings.restriction.allowed is not None
+        self.store: Store = DecayStore(is_listed) if settings.window is None else WindowStore(settings.window)
         self.clock = Clock(settings.half_life)
         self.n_samples = 0
         self.time = math.nan
         self._schedule = Schedule(settings.sparsity)
-        self._tracker = Tracker(self.store)
-        self._preview: _Preview | None = None
+        self._tracker = Tracker(self.store, self._schedule, np.zeros(0))
         self._reviewed_at = self._read_at = -1
         self._is_read_often = False
         self._unread_until = 0
-        self._optimum: Optimum | None = None  # left by a review that has just been held
 
     @property
     def judging(self) -> Judging:
@@ -73,104 +75,129 @@ class Engine:
         self.store.check_room(len(self.index.nodes) + len(joining))
         self.index.places(columns)
 
-    def next_block(self, columns: Nodes, values: Floats, times: Floats) -> Block:
+    def next_block(self, columns: Nodes, values: Floats, times: Floats, n_unread: int = 0) -> Block:
         """As many of the leading samples as make a block, after letting in the nodes that join at the first.
 
-        A node joins with its first reading. Only the first sample's nodes all join, to keep a table's order.
+        Nobody reads until `n_unread` samples have been learned. A node joins with its first reading. Only the
+        first sample's nodes all join, to keep a table's order.
         """
+        schedule, n_samples = self._schedule, self.n_samples
         if self._is_new():
             self._add_nodes(columns)
-        count = min(self._schedule.due_at - self.n_samples, max(_READINGS_A_BLOCK // max(len(columns), 1), 8))
-        joining, rows = self.index.first_readings(columns, values[:count])
-        if len(joining):
-            self._add_nodes(tuple(columns[column] for column in joining[rows == 0].tolist()))
-            count = int(rows[rows > 0].min(initial=count))
+        self._unread_until = n_samples + n_unread
+        if n_unread > 1:
+            schedule.skip_unread(n_samples, self._unread_until)
+        count = min(schedule.review_at - n_samples, max(_READINGS_A_BLOCK // (len(columns) or 1), 8))
+        if columns is not self.index.nodes:
+            joining, rows = self.index.first_readings(columns, values[:count])
+            if len(joining):
+                self._add_nodes(tuple(columns[column] for column in joining[rows == 0].tolist()))
+                count = int(rows[rows > 0].min(initial=count))
         if self.clock.is_timed:
-            outages = np.flatnonzero(copy.copy(self.clock).advance(times[:count]) < _OUTAGE)
-            if len(outages) and outages[0] == 0:
-                self._schedule.hasten(self.n_samples)
-            count = int(outages[outages > 0].min(initial=count))
-        count = min(count, self._schedule.due_at - self.n_samples)
+            outages = (self.clock.retention(times[:count]) < _OUTAGE).nonzero()[0].tolist()
+            if outages[:1] == [0]:
+                schedule.hasten(n_samples)
+            count = min([count, *filter(None, outages[:2])])
+        count = min(count, schedule.review_at - n_samples)
+        if (steady_for := schedule.calibrate_at - n_samples) < count:  # the tracker calibrates on its way
+            if not steady_for and not self._tracker.room:
+                self._start_tracking()
+            count = min(count, max(steady_for, self._tracker.room))
         return Block(self.index.arrange(columns, values[:count]), times[:count])
 
-    def learn(self, block: Block, n_coming: int) -> None:
-        """Take in a block from `next_block`, the start of `n_coming` samples during which nobody reads.
-
-        A reader who keeps coming back has the block queued on a shortlist.
-        """
-        self._unread_until = self.n_samples + n_coming
-        is_short = len(block.times) <= _FREQUENT_READS
-        if is_short and self._is_read_often and self._read_at == self.n_samples and not self._tracker.room:
+    def learn(self, block: Block) -> None:
+        """Take in a block from `next_block`. A reader who keeps coming back has it queued in the tracker."""
+        tracker, count = self._tracker, len(block.times)
+        is_short = count <= FREQUENT_READS
+        if is_short and self._is_read_often and self._read_at == self.n_samples and not tracker.room:
             self._start_tracking()
-        retention = self.clock.advance(block.times)
+        if not is_short:
+            tracker.release_store()
+        retention = self.clock.retention(block.times, advance=True)
         scores = self.standardizer.learn(block.values, retention)
-        if not is_short or self._tracker.take(scores, retention) < len(scores):
-            self._tracker.stop()
-        self._remember(scores, retention, block)
+        if tracker.take(scores, retention) < count:
+            tracker.stop()
+        elif self._schedule.calibrate_at < self.n_samples + count:
+            tracker.calibrate(self.n_samples + count - 1)
+        self._remember(block, scores, retention)
 
-    def learn_previewed(self, count: int) -> None:
-        """Take in the first `count` samples of the last `preview`. This must be the next call after it."""
-        assert self._preview is not None
-        (block, standardizer, scores, n_queued), self._preview = self._preview, None
-        if count < n_queued:
-            self._tracker.stop()
-        if count:
-            retention = self.clock.advance(block.times[:count])
-            if count == len(scores):
-                self.standardizer = standardizer
-            else:
-                scores = self.standardizer.learn(block.values[:count], retention)
-            self._remember(scores, retention, Block(block.values[:count], block.times[:count]))
+    def preview(self, block: Block, every: int) -> Preview | None:
+        """The graphs after each `every` of the block's samples, without learning them.
 
-    def preview(self, block: Block) -> Iterator[list[Graph]]:
-        """The graphs after each of the block's first samples, in groups, without learning them.
-
-        Stops short of a review, and where the shortlist ends; so it may give none.
+        It stops short of a review, and where the candidates end. `adopt` or `discard` must be the next call.
         """
-        if not self._tracker.room:
+        tracker, schedule = self._tracker, self._schedule
+        count = min(len(block.times), schedule.review_at - self.n_samples - 1)
+        if count >= every > tracker.room:
             self._start_tracking()
-        self._tracker.advance(skip=True)
-        count = min(self._tracker.room, self._schedule.due_at - self.n_samples - 1)
+        if (count := min(count, tracker.room)) < every:
+            return None
+        count -= count % every
         # Copied, since the caller may reuse its table before these samples are learned.
         block = Block(block.values[:count].copy(), block.times[:count].copy())
-        retention, standardizer = copy.copy(self.clock).advance(block.times), self.standardizer.copy()
+        retention, standardizer = self.clock.retention(block.times), self.standardizer.copy()
         scores = standardizer.learn(block.values, retention)
-        self._preview = _Preview(block, standardizer, scores, self._tracker.take(scores, retention))
-        return self._graphs_ahead([None if time != time else time for time in block.times.tolist()])
+        counts = range(self.n_samples + every, self.n_samples + tracker.take(scores, retention) + 1, every)
+        times = [None if time != time else time for time in block.times[every - 1 :: every].tolist()]
+        before = schedule.calibration.copy(), schedule.dual.copy()
+        return Preview(block, scores, standardizer, before, tracker.graphs(self.index.nodes, counts, times))
+
+    def adopt(self, preview: Preview) -> None:
+        """Learn all of a preview, whose last graph has been given."""
+        self.standardizer = preview.standardizer
+        self._remember(preview.block, preview.scores, self.clock.retention(preview.block.times, advance=True))
+
+    def discard(self, preview: Preview) -> None:
+        self._tracker.stop()
+        self._schedule.calibration[:], self._schedule.dual[:] = preview.calibration
 
     def graph(self) -> Graph:
+        nodes, n_samples, tracker = self.index.nodes, self.n_samples, self._tracker
+        time = None if self.time != self.time else self.time
+        self._is_read_often, self._read_at = n_samples - self._read_at <= FREQUENT_READS, n_samples
+        if self._reviewed_at < 0:
+            ends = np.empty(0, np.uint32)
+            return Graph(nodes, ends, ends, np.empty(0), *self._schedule.problem[:2], 0.0, n_samples, time)
+        optimum = None
+        if not tracker.is_on:
+            optimum = self._catch_up()
+            if len(nodes) < LARGE:
+                self._start_tracking()
+        while tracker.is_on:
+            if found := tracker.next_graphs(nodes, range(n_samples, n_samples + 1), (time,)):
+                return found[0]
+        return (optimum or tracker.solve_once()).warning_if_short().graph(nodes, n_samples, time)
+
+    def sums(self) -> Source:
+        """Any pair's sum and overlap as they stand, to be used before any other call."""
         self._catch_up()
-        optimum, self._optimum = self._optimum or self._solve(), None
-        self._is_read_often = self.n_samples - self._read_at <= _FREQUENT_READS
-        self._read_at = self.n_samples
-        time = None if math.isnan(self.time) else self.time
-        return optimum.warning_if_short().graphs(self.index.nodes, self.n_samples, [time])[0]
+        self._tracker.release_store()
+        return self.store.now(self.judging)
 
     def distances(self) -> Floats:
         size = len(self.index.nodes)
         require_memory(
             4 * size**2, f"the distances between {size:,} nodes", "the graph itself needs none of them"
         )
-        self._catch_up()
-        self._tracker.stop()
-        return self.store.now(self._schedule.judging).all_distances()
+        return self.sums().all_distances()
 
     def forget(self, keep: float) -> None:
+        self._tracker.stop()
         self.store.forget(keep)
         self.standardizer.forget(keep)
         self.history.forget(keep)
         if self._reviewed_at >= 0:
-            self._schedule.hasten(self.n_samples, within=0)
-            self._review()
+            self._schedule.hasten(self.n_samples)
+            self._review(is_afresh=True)
 
     def to_state(self) -> State:
         self._catch_up()
-        self._tracker.stop()
+        self._tracker.release_store()
         return {
             "nodes": list(self.index.nodes),
             "n_samples": self.n_samples,
             "time": self.time,
-            "clock": {"now": self.clock.now, "late_run": self.clock.late_run},
+            "clock": self.clock.to_state(),
             "store": self.store.to_state(),
             "history": self.history.to_state(),
             "schedule": self._schedule.to_state(),
@@ -183,21 +210,14 @@ class Engine:
         engine = cls(settings, standardizer)
         engine.index = NodeIndex(state["nodes"])
         engine.n_samples, engine.time = state["n_samples"], state["time"]
-        engine.clock = Clock(settings.half_life, **state["clock"])
+        engine.clock = Clock.from_state(state["clock"], settings.half_life)
         engine.store = type(engine.store).from_state(state["store"])
         engine.history = History.from_state(state["history"], settings.half_life, settings.window)
         engine._schedule = Schedule.from_state(state["schedule"], settings.sparsity)
-        engine._reviewed_at, engine._tracker = state["reviewed_at"], Tracker(engine.store)
-        engine._tracker.dual = state["dual"].copy()
+        engine._tracker = Tracker(engine.store, engine._schedule, state["dual"].copy())
+        engine._reviewed_at = state["reviewed_at"]
+        engine._restrict()
         return engine
-
-    def _graphs_ahead(self, times: list[float | None]) -> Iterator[list[Graph]]:
-        nodes, done = self.index.nodes, 0
-        for optimum, count in self._tracker.optima(self._schedule.problem):
-            yield optimum.warning_if_short().graphs(
-                nodes, self.n_samples + done + 1, times[done : done + count]
-            )
-            done += count
 
     def _is_new(self) -> bool:
         return not self.n_samples and not self.index.nodes
@@ -205,64 +225,61 @@ class Engine:
     def _add_nodes(self, nodes: Nodes) -> None:
         if not nodes:
             return
-        self.store.add_nodes(len(nodes))
+        self.store.check_room(len(self.index.nodes) + len(nodes))
+        if self._schedule.calibrate_at == self.n_samples:  # a reader would have had it done without them
+            if not self._tracker.is_on:
+                self._start_tracking()
+            self._tracker.calibrate(self.n_samples)
+        self._tracker.dual = np.append(self._tracker.dual, np.zeros(len(nodes)))
         self.index.add(nodes)
+        self._restrict()
+        self.store.add_nodes(len(nodes), self.judging.allowed)
         self.standardizer.add_nodes(nodes)
         self.history.add_nodes(len(nodes))
         self._schedule.add_nodes(len(nodes), self.n_samples)
-        self._tracker.stop()
-        self._tracker.dual = np.append(self._tracker.dual, np.zeros(len(nodes)))
 
-    def _remember(self, scores: Floats, retention: Floats, block: Block) -> None:
+    def _restrict(self) -> None:
+        self._schedule.judging = restricted(self.judging, self._restriction, self.index.positions)
+
+    def _remember(self, block: Block, scores: Floats, retention: Floats) -> None:
         self.history.append(*block)
         self.store.append(scores, retention)
         self.n_samples += len(scores)
-        self.time, self._optimum = float(block.times[-1]), None
-        if self.n_samples == self._schedule.due_at:
+        self.time = block.times.item(-1)
+        if self.n_samples == self._schedule.review_at:
             self._review()
         elif self.store.is_backed_up:
             self._catch_up()
 
-    def _review(self) -> None:
-        self._tracker.stop()
-        if self.n_samples == self._schedule.full_at:
-            self._judge_nodes()
-        self._reviewed_at, self._optimum = self.n_samples, None
-        if calibration := self._schedule.hold(self.store, self.n_samples, self._unread_until):
-            self._optimum, self._tracker.dual = calibration.optimum, calibration.dual
-
-    def _judge_nodes(self) -> None:
-        """Retire the nodes that are long silent, and leave out those that are stuck."""
+    def _review(self, is_afresh: bool = False) -> None:
+        """Retire long silent nodes, leave out those that are stuck, and call for a calibration."""
         schedule, store = self._schedule, self.store
         gone = self.standardizer.silent_for(max(store.longest_silence, _LEAST_PATIENCE))
         if gone.any():
             staying = np.flatnonzero(~gone)
+            schedule.dual, self._tracker.dual = schedule.dual[staying], self._tracker.dual[staying]
             store.keep_nodes(staying)
             self.index.keep(staying)
             self.standardizer.keep_nodes(staying)
             self.history.keep_nodes(staying)
-            schedule.dual, self._tracker.dual = schedule.dual[staying], self._tracker.dual[staying]
+            self._restrict()
         stuck = self.standardizer.stuck_for(max(store.memory / 2, _LEAST_PATIENCE))
-        schedule.judging = Judging(least_overlap(store.memory), stuck)
+        schedule.judging = Judging(least_overlap(store.memory), stuck, *schedule.judging[2:])
+        if len(stuck) >= LARGE:
+            self._tracker.stop()
+        self._tracker.rejudge()
+        self._reviewed_at = self.n_samples
+        schedule.review(store, self.n_samples, self._unread_until, is_afresh)
 
-    def _catch_up(self) -> None:
-        """Do any postponed calibration. This comes before all that reads the problem or the store."""
-        calibration = self._schedule.catch_up(self._tracker.dual)
-        if calibration is None:
-            return
-        self._tracker.dual = np.pad(calibration.dual, (0, len(self.index.nodes) - len(calibration.dual)))
-        if self._reviewed_at == self.n_samples:
-            self._optimum = calibration.optimum
-
-    def _solve(self) -> Optimum:
-        problem = self._schedule.problem
-        return self._tracker.latest(problem) or self._tracker.solve_once(problem, self._schedule.judging)
+    def _catch_up(self) -> Optimum | None:
+        """Do any postponed calibration, before anything is read. Gives its optimum, if that is current."""
+        if (found := self._schedule.catch_up(self._tracker.dual)) is None:
+            return None
+        optimum, dual = found
+        self._tracker.dual = np.append(dual, np.zeros(len(self.index.nodes) - len(dual)))
+        return optimum if self._reviewed_at == self.n_samples and len(dual) == len(self.index.nodes) else None
 
     def _start_tracking(self) -> None:
-        """List pairs for the samples before the next review, which may change the problem."""
         self._catch_up()
-        self._tracker.stop()
-        ahead = self._schedule.due_at - self.n_samples - 1
-        if ahead > 1 and self._reviewed_at >= 0:
-            asleep = self.standardizer.idle_for(_ASLEEP_AFTER)
-            self._tracker.start(self._schedule.problem, self._schedule.judging, asleep, ahead)
+        if self._reviewed_at >= 0:
+            self._tracker.start(self.n_samples, self.standardizer.idle_for(_ASLEEP_AFTER))

@@ -1,4 +1,4 @@
-"""How far a shortlist should look ahead. A poor plan costs time, never accuracy.
+"""How far a search should look ahead. A poor plan costs time, never accuracy.
 
 A longer horizon, or more room for the dual to drift, makes for a longer list but fewer searches. Where
 distances crowd together the list grows so fast that short and tight is best; elsewhere, long and loose.
@@ -12,14 +12,15 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.distances.store import Costs
 from streamgl.kernels.simd import LANES
-from streamgl.solver.candidates import Candidates
+from streamgl.solver.candidates import Candidates, Reach
 from streamgl.solver.problem import Problem
 
 _HORIZONS = (2, 4, 8, 16, 24, 32, 48, 64, 96, 128)
-_PAIRS_A_NODE = 16  # or `_PAIRS_ANYHOW` in all: the room for a candidates, at about 150 bytes a pair
+_PAIRS_A_NODE = 16  # or `_PAIRS_ANYHOW` in all: the room for candidates, at about 150 bytes a pair
 _PAIRS_ANYHOW = 2_000_000
 _READINGS_AHEAD = 6_400_000  # a lookahead holds this many twice over, at most
 _LEAST_QUOTA = 32
+_UNSEARCHED_HORIZON = 512
 # In nanoseconds, as `Costs` are.
 _ANY_SEARCH = 100_000
 _LISTING_A_PAIR = 30
@@ -28,14 +29,16 @@ _MOVING_A_PAIR = 15
 
 class Plan(NamedTuple):
     horizon: int
-    drift: float
-    quota: int
-    room: int
+    reach: Reach
+
+
+def longest_horizon(n_nodes: int) -> int:
+    """For candidates that need no search."""
+    return max(min(_UNSEARCHED_HORIZON, _READINGS_AHEAD // (n_nodes or 1)), LANES)
 
 
 class HorizonChooser:
     def __init__(self) -> None:
-        self.n_edges = 0  # with the near misses, as of the latest solve
         self._horizon: int | None = None
         self._drift = 1.5  # in units of a distance's usual wander over the horizon
         self._pairs_a_node = 40.0
@@ -47,7 +50,7 @@ class HorizonChooser:
             slack = (unit / np.median(np.append(dual, unit)).clip(unit)) ** 2
             self._horizon = min(max(int(memory * slack / 4), LANES), _HORIZONS[-1])
         n_nodes, longest = len(dual), min(self._horizon, int(memory / 2), _READINGS_AHEAD // (len(dual) or 1))
-        if longest < 2:
+        if longest < 2 or n_samples < 2:
             self._horizon = max(self._horizon, 2)
             return None
         # Equal stretches, in whole groups of lanes, so that no search is spent on a short remainder.
@@ -55,12 +58,12 @@ class HorizonChooser:
         horizon = min(stretch + -stretch % min(LANES, longest), n_samples, int(memory / 2))
         room = _room(n_nodes)
         quota = max(_LEAST_QUOTA, int(min(6 * self._pairs_a_node, 2 * room / max(n_nodes, 1))))
-        return Plan(horizon, min(self._drift * math.sqrt(2 * horizon) / memory, 0.5), quota, room)
+        return Plan(horizon, Reach(quota, min(self._drift * math.sqrt(2 * horizon) / memory, 0.5), room))
 
-    def review(self, horizon: int, candidates: Candidates, costs: Costs) -> None:
-        """Learn from a finished candidates, taking a list to grow exponentially with the horizon."""
-        n_nodes, n_pairs = max(len(candidates.dual), 1), max(len(candidates.pair_list.keys), 1)
-        growth = math.log(max(n_pairs / max(self.n_edges, n_nodes), 1))
+    def review(self, horizon: int, candidates: Candidates, n_edges: int, costs: Costs) -> None:
+        """Learn from candidates that have served, taking a list to grow exponentially with the horizon."""
+        n_nodes, n_pairs = max(len(candidates.caps), 1), max(len(candidates.pairs.sources), 1)
+        growth = math.log(max(n_pairs / max(n_edges, n_nodes), 1))
 
         def length(planned: int) -> float:
             return min(n_pairs * math.exp(min(growth * (planned / horizon - 1), 20)), n_nodes**2 / 2)

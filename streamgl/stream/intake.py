@@ -1,6 +1,10 @@
-"""Checked samples reach the engine in blocks, however they are handed in, and graphs come back."""
+"""Checked samples reach the engine in blocks, however they are handed in, and graphs come back.
+
+All samples that count as learned but have yet to reach the engine wait here: in the buffer, or in a preview.
+"""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,26 +12,26 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.graph import Graph
 from streamgl.inputs.tables import Nodes, as_row
-from streamgl.kernels.simd import LANES
 from streamgl.stream.buffer import SampleBuffer, capacity_for
-from streamgl.stream.engine import Block, Engine
+from streamgl.stream.engine import FREQUENT_READS, Engine, Preview
+
+_LONGEST_PREVIEW = 1024
 
 
 class Intake:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        # Samples count as learned while they wait: in the buffer, or as the shown rows of a tracked block.
         self._buffer = SampleBuffer(())
-        self._tracked: Iterator[list[Graph]] | None = None
-        self._n_shown = 0
+        self._preview: Preview | None = None  # its samples count up to that of `_graph`
+        self._ahead = _LONGEST_PREVIEW  # about as far as a `track` loop goes without touching the learner
         self._graph: Graph | None = None
 
     @property
     def n_samples(self) -> int:
-        return self._engine.n_samples + self._buffer.count + self._n_shown
+        return self._engine.n_samples + self._buffer.count if self._graph is None else self._graph.n_samples
 
     def learn_one(self, x: Mapping[Any, Any], time: float) -> None:
-        if self._tracked is not None:
+        if self._preview is not None:
             self.settled()
         buffer = self._buffer
         if buffer.put(x, time):
@@ -38,14 +42,16 @@ class Intake:
             columns, readings = as_row(x)
             self.settled().admit(columns, readings[None])
             self._learn(columns, readings[None], np.array([time]))
-            self._buffer = SampleBuffer(tuple(dict.fromkeys(self._engine.index.nodes + columns)))
+            nodes = self._engine.index.nodes
+            self._buffer = SampleBuffer(nodes if columns == nodes else tuple(dict.fromkeys(nodes + columns)))
 
     def learn_many(self, columns: Nodes, values: Floats, times: Floats) -> None:
-        if self._tracked is not None or columns != self._buffer.columns:
+        if self._preview is not None or columns != self._buffer.columns:
             self.settled()
         self._engine.admit(columns, values)
         n_due = max(len(values) - (self.n_samples + len(values)) % capacity_for(columns), 0)
         if n_due:
+            self.settled(n_due)
             self._learn(columns, values[:n_due], times[:n_due])
         if n_due < len(values):
             if columns != self._buffer.columns:
@@ -54,13 +60,8 @@ class Intake:
             self._graph = None
 
     def track(self, columns: Nodes, values: Floats, times: Floats, every: int) -> Iterator[Graph]:
-        rows = columns, values, times
-        self.settled().admit(*rows[:2])
-        if every == 1:
-            return self._track_each(*rows)
-        if every <= LANES // 2:  # solving all lanes costs no more than solving one
-            return (graph for count, graph in enumerate(self._track_each(*rows), 1) if count % every == 0)
-        return self._track_every(*rows, every)
+        self.settled().admit(columns, values)
+        return self._track(columns, values, times, every)
 
     def graph(self) -> Graph:
         if self._graph is None:
@@ -71,54 +72,62 @@ class Intake:
         self.settled().forget(keep)
         self._graph = None
 
-    def _learn(self, columns: Nodes, values: Floats, times: Floats, n_after: int = 0) -> None:
-        """Take in the rows now. Nobody reads until `n_after` more have followed them."""
-        engine, start = self.settled(len(values) + n_after), 0
-        while start < len(values):
-            block = engine.next_block(columns, values[start:], times[start:])
-            self._graph = None
-            engine.learn(block, len(values) - start + n_after)
-            start += len(block.times)
-
     def settled(self, n_after: int = 0) -> Engine:
-        """The engine, once it has every sample that was waiting."""
-        if self._tracked is not None:
-            n_shown, self._tracked, self._n_shown = self._n_shown, None, 0
-            self._engine.learn_previewed(n_shown)
+        """The engine, once it has every sample that was waiting. Nobody reads for `n_after` more."""
+        engine = self._engine
+        if self._preview is not None:
+            self._ahead = self._end_preview(self._preview) or 1
         if self._buffer.count:
-            nodes = self._engine.index.nodes
+            nodes = engine.index.nodes
             self._learn(self._buffer.columns, *self._buffer.empty(), n_after)
-            if self._engine.index.nodes is not nodes:
-                self._buffer = SampleBuffer(self._engine.index.nodes)
-        return self._engine
+            if engine.index.nodes is not nodes:
+                self._buffer = SampleBuffer(engine.index.nodes)
+        return engine
 
-    def _track_each(self, columns: Nodes, values: Floats, times: Floats) -> Iterator[Graph]:
+    def _learn(self, columns: Nodes, values: Floats, times: Floats, n_after: int = 0) -> None:
+        engine = self._engine
+        while len(values):
+            self._graph = None
+            block = engine.next_block(columns, values, times, len(values) + n_after)
+            engine.learn(block)
+            if (count := len(block.times)) == len(values):
+                break
+            values, times = values[count:], times[count:]
+
+    def _end_preview(self, preview: Preview) -> int:
+        """Learn the samples whose graphs have been given, and say how many they are."""
+        engine, graph, (values, times) = self._engine, self._graph, preview.block
+        count, self._preview = self.n_samples - engine.n_samples, None
+        if count == len(times):
+            engine.adopt(preview)
+        else:
+            engine.discard(preview)
+            self._learn(engine.index.nodes, values[:count], times[:count])
+            self._graph = graph
+        return count
+
+    def _track(self, columns: Nodes, values: Floats, times: Floats, every: int) -> Iterator[Graph]:
+        """Graphs are solved ahead of the learner, until they run out or the loop's body touches it."""
         start = 0
         while start < len(values):
-            engine = self.settled()
-            block = engine.next_block(columns, values[start:], times[start:])
-            first = start
-            for graph in self._previewed(block):
-                start += 1
-                yield graph
-            if start == first:
-                self._learn(columns, values[start : start + 1], times[start : start + 1])
-                start += 1
-                yield self.graph()
-        self.settled()
-
-    def _previewed(self, block: Block) -> Iterator[Graph]:
-        """Graphs solved ahead of the learner, until they run out or the loop's body touches the learner."""
-        self._tracked = groups = self._engine.preview(block)
-        for group in groups:
-            for self._graph in group:
-                self._n_shown += 1
-                yield self._graph
-                if self._tracked is not groups:
-                    return
-
-    def _track_every(self, columns: Nodes, values: Floats, times: Floats, every: int) -> Iterator[Graph]:
-        for start in range(0, len(values), every):
-            self._learn(columns, values[start : start + every], times[start : start + every])
-            if start + every <= len(values):
-                yield self.graph()
+            engine, preview, count = self.settled(), None, 0
+            if every <= FREQUENT_READS:
+                rows = slice(start, start + max(self._ahead, every))
+                preview = engine.preview(engine.next_block(columns, values[rows], times[rows]), every)
+            if preview is not None:
+                self._preview, before, graph = preview, engine.n_samples, None
+                for graph in chain.from_iterable(preview.graphs):
+                    self._graph = graph
+                    yield graph
+                    if self._preview is not preview:
+                        break
+                else:
+                    is_whole = self._end_preview(preview) == len(preview.scores)
+                    self._ahead = min(2 * self._ahead, _LONGEST_PREVIEW) if is_whole else self._ahead // 2 + 1
+                count = 0 if graph is None else graph.n_samples - before
+            if not count:
+                count = min(every, len(values) - start)
+                self._learn(columns, values[start : start + count], times[start : start + count])
+                if count == every:
+                    yield self.graph()
+            start += count

@@ -14,12 +14,12 @@ class NodeIndex:
 
     def __init__(self, nodes: Iterable[Hashable] = ()) -> None:
         self.nodes: Nodes = ()
-        self._positions: dict[Hashable, int] = {}
+        self.positions: dict[Hashable, int] = {}
         self.add(nodes)
 
     def add(self, nodes: Iterable[Hashable]) -> None:
         joining = tuple(nodes)
-        self._positions.update(
+        self.positions.update(
             zip(joining, range(len(self.nodes), len(self.nodes) + len(joining)), strict=True)
         )
         self.nodes += joining
@@ -28,14 +28,14 @@ class NodeIndex:
 
     def keep(self, positions: Ints) -> None:
         staying = [self.nodes[position] for position in positions.tolist()]
-        self.nodes, self._positions = (), {}
+        self.nodes, self.positions = (), {}
         self.add(staying)
 
     def places(self, columns: Nodes) -> Ints:
         """Each column's position among the nodes, or -1."""
         if columns is not self._columns and columns != self._columns:
             require_distinct(columns)
-            self._places = np.array([self._positions.get(name, -1) for name in columns], np.int64)
+            self._places = np.array([self.positions.get(name, -1) for name in columns], np.int64)
             self._strangers, self._in_order = np.flatnonzero(self._places < 0), columns == self.nodes
         self._columns = columns
         return self._places

@@ -1,33 +1,53 @@
-"""Reviews: the sample counts at which the problem itself may change.
+"""The sample counts at which the problem itself may change.
 
-A full review decides which pairs can be judged, and calibrates the degree. Between those, a small network
-whose degree wanders is calibrated again. Schedule and result depend on the samples alone, never on how they
-were batched or when the graph was read; yet a calibration that no reader could see is mostly skipped.
+A review decides which pairs can be judged, and calibrates the degree. Between reviews, a small network whose
+degree wanders is calibrated again. Schedule and result depend on the samples alone, never on how they were
+batched or when the graph was read; yet a calibration that no reader could see is mostly skipped.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.checkpoint import State
-from streamgl.distances.source import Judging, PairSums
+from streamgl.distances.source import Judging, Source, Sums
 from streamgl.distances.store import Store
-from streamgl.solver.problem import Problem
-from streamgl.stream.degree import Calibration, correct, pin
+from streamgl.kernels.jit import inlined
+from streamgl.solver.problem import Optimum, Problem
+from streamgl.stream.degree import Workbench, approach
+from streamgl.stream.fitting import pin
 from streamgl.stream.settings import Sparsity
 
 WARM_UP = 12
+LARGE = 500  # nodes: too many pairs to follow them all, and enough edges for a degree that is smooth in alpha
+AFRESH_EVERY = 1024  # samples; a small network's calibration then owes nothing to earlier ones
+_NEVER = 1 << 62
 _LEAST_OVERLAP = 10.0
 _SHORT_INTERVAL = 16
-_POSTPONE_FROM = 500  # nodes of degree 6: enough edges for a steady degree, smooth in alpha
-# Reviews of such networks are half as frequent while the graph is mostly noise, and in a very large window.
+_USUAL_INTERVAL = 64  # for a small network with a short memory: no node is found stuck or gone any sooner
+# Reviews of large networks are half as frequent while the graph is mostly noise, and in a very large window.
 _EARLY = 128  # samples
 _SPARING_FROM = 10_000  # nodes
-AFRESH_EVERY = 1024  # samples; a smaller network's calibration then owes nothing to earlier ones
-_WANDER = 0.02  # how far the degree may be expected to move between reviews
-_COUNTS = ("due_at", "full_at", "_interval", "_gap", "_miss", "_wander", "_n_joined")
+_WANDER = 0.02  # how far the degree may be expected to move between calibrations
+
+# A small network's calibrations, as a record that compiled code keeps up.
+_CALIBRATION = np.dtype(
+    [
+        ("degree", float),
+        ("tie", float),
+        ("alpha", float),
+        ("beta", float),
+        ("miss", float),  # as the last calibration left it
+        ("wander", float),  # the variance that a sample adds to the miss
+        ("span", float),  # of the store, as of the last review
+        ("gap", np.int64),
+        ("due_at", np.int64),
+    ]
+)
+_LEARNED = ("alpha", "beta", "miss", "wander", "span", "gap", "due_at")
 
 
 def least_overlap(memory: float) -> float:
@@ -36,16 +56,30 @@ def least_overlap(memory: float) -> float:
 
 
 class Schedule:
+    """`dual` is the calibrations' own, which reads never touch."""
+
     def __init__(self, sparsity: Sparsity) -> None:
-        self._degree, self.problem = sparsity
+        self._sparsity = sparsity
         self.judging = Judging(math.inf, np.zeros(0, np.bool_))
         self.dual = np.zeros(0)
-        self.due_at = self.full_at = WARM_UP
-        self._interval = self._gap = _SHORT_INTERVAL  # between full reviews, and between calibrations
-        self._miss = 0.0  # as the last review left it
-        self._wander = 0.0  # the variance that a sample adds to the miss
+        self.review_at = WARM_UP
+        facts = (sparsity.degree or 0.0, sparsity.tie, *sparsity.problem[:2], 0.0, 0.0, 0.0, 4, _NEVER)
+        self.calibration = np.array([facts], _CALIBRATION)
+        self._calibration = self.calibration[0]
+        self._interval = _SHORT_INTERVAL
         self._n_joined = 0
-        self._postponed: Callable[[], PairSums] | None = None
+        self._postponed: Callable[[], Source] | None = None
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(
+            float(self._calibration["alpha"]), float(self._calibration["beta"]), self._sparsity.problem.tol
+        )
+
+    @property
+    def calibrate_at(self) -> int:
+        """When a small network is next calibrated: after so many samples, before anything else is done."""
+        return int(self._calibration["due_at"])
 
     def add_nodes(self, count: int, n_samples: int) -> None:
         in_warm_up = np.full(count, self.judging.least_overlap == math.inf)
@@ -54,71 +88,100 @@ class Schedule:
         self._n_joined += count
         if self._n_joined > len(self.dual) / 20:
             self.hasten(n_samples)
+        if len(self.dual) >= LARGE:
+            self._calibration["due_at"] = _NEVER
 
     def hasten(self, n_samples: int, within: int = _SHORT_INTERVAL) -> None:
         """Review soon, because the distances are about to change a lot."""
         self._interval = _SHORT_INTERVAL
-        self.full_at = min(self.full_at, n_samples + within)
-        self.due_at = min(self.due_at, self.full_at)
+        self.review_at = min(self.review_at, n_samples + within)
 
-    def hold(self, store: Store, n_samples: int, unread_until: int) -> Calibration | None:
-        """Calibrate under `judging`, and set the next review. Gives the calibration if it is done at once."""
-        size, degree, self._postponed = len(self.dual), self._degree or 0, None
-        is_large = size >= _POSTPONE_FROM and size * degree >= 6 * _POSTPONE_FROM
-        if n_samples == self.full_at:
-            is_sparing = n_samples < _EARLY or (size >= _SPARING_FROM and store.memory >= 2 * store.span)
-            longest = store.memory / (2 if is_sparing else 4) if is_large else store.span / 4
-            self._interval, self._n_joined = _power_of_two(min(2 * self._interval, longest)), 0
-            self.full_at = _next_multiple(n_samples, min(self._interval, AFRESH_EVERY))
-        self.due_at = self.full_at
-        if is_large or n_samples % AFRESH_EVERY == 0:
-            self.dual, self._miss, self._gap = np.zeros(size), 0.0, max(self._interval // 8, 4)
-            self._wander = _WANDER**2 / self._interval
-        if is_large:  # `pin` does not depend on earlier reviews, so it can wait until a graph is read
+    def skip_unread(self, n_samples: int, unread_until: int) -> None:
+        """Drop the calibrations that will be started afresh before anyone reads."""
+        if _next_afresh(n_samples) <= unread_until:
+            self._calibration["due_at"] = _NEVER
+
+    def review(self, store: Store, n_samples: int, unread_until: int, is_afresh: bool = False) -> None:
+        """Set the next review, and call for a calibration under `judging`."""
+        size, calibration, self._postponed = len(self.dual), self._calibration, None
+        is_sparing = n_samples < _EARLY or (size >= _SPARING_FROM and store.memory >= 2 * store.span)
+        longest = (
+            store.memory / (2 if is_sparing else 4) if size >= LARGE else max(store.span / 4, _USUAL_INTERVAL)
+        )
+        self._interval, self._n_joined = _power_of_two(min(2 * self._interval, longest)), 0
+        self.review_at = min(_next_multiple(n_samples, self._interval), _next_afresh(n_samples))
+        calibration["span"], calibration["due_at"] = store.span, _NEVER
+        if is_afresh or size >= LARGE or n_samples == _next_afresh(n_samples - 1):
+            self.dual[:], calibration["miss"] = 0.0, 0.0
+            calibration["gap"], calibration["wander"] = (
+                _power_of_two(store.span / 32),
+                4 * _WANDER**2 / max(store.span, 1),
+            )
+        if self._sparsity.degree is None:
+            return
+        if size < LARGE:
+            calibration["due_at"] = n_samples
+        elif (
+            self.review_at > unread_until
+        ):  # `pin` owes nothing to earlier reviews, so it can wait for a read
             self._postponed = store.snapshot(self.judging)
-        elif degree and _next_multiple(n_samples, AFRESH_EVERY) > unread_until:
-            calibration, first_miss = correct(store.now(self.judging), degree, self.problem, self.dual)
-            steady_for = max(self._adopt(calibration, first_miss, degree), store.span / 24)
-            self._gap = _power_of_two(min(2 * self._gap, self._interval, steady_for))
-            self.due_at = min(self.full_at, _next_multiple(n_samples, self._gap))
-            return calibration
-        return None
 
-    def catch_up(self, dual: Floats) -> Calibration | None:
+    def catch_up(self, dual: Floats) -> tuple[Optimum, Floats] | None:
         """Do a postponed calibration, of the nodes and samples as of its review. Any `dual` may start it."""
-        if self._postponed is None or self._degree is None:
+        if self._postponed is None:
             return None
         source, self._postponed = self._postponed(), None
-        calibration = pin(source, self._degree, self.problem, dual[: len(source.excluded)])
-        self.problem = calibration.optimum.problem
-        return calibration
+        sparsity = self._sparsity._replace(problem=self.problem)
+        optimum, dual = pin(source, sparsity, dual[: len(source.judging.excluded)])
+        self._calibration["alpha"], self._calibration["beta"], _ = optimum.problem
+        return optimum, dual
 
     def to_state(self) -> State:
-        arrays = {"dual": self.dual.copy(), "excluded": self.judging.excluded.copy()}
-        facts = {
-            "alpha": self.problem.alpha,
-            "beta": self.problem.beta,
+        return {
+            "calibration": {name: self._calibration[name].item() for name in _LEARNED},
+            "dual": self.dual.copy(),
             "least_overlap": self.judging.least_overlap,
+            "excluded": self.judging.excluded.copy(),
+            "review_at": self.review_at,
+            "interval": self._interval,
+            "n_joined": self._n_joined,
         }
-        return arrays | facts | {name.lstrip("_"): getattr(self, name) for name in _COUNTS}
 
     @classmethod
     def from_state(cls, state: State, sparsity: Sparsity) -> "Schedule":
         schedule = cls(sparsity)
-        schedule.problem = Problem(state["alpha"], state["beta"], sparsity.problem.tol)
+        for name in _LEARNED:
+            schedule._calibration[name] = state["calibration"][name]
         schedule.dual = state["dual"].copy()
         schedule.judging = Judging(state["least_overlap"], state["excluded"].copy())
-        vars(schedule).update({name: state[name.lstrip("_")] for name in _COUNTS})
+        schedule.review_at, schedule._interval = state["review_at"], state["interval"]
+        schedule._n_joined = state["n_joined"]
         return schedule
 
-    def _adopt(self, calibration: Calibration, first_miss: float, degree: float) -> float:
-        """Keep a calibration as the next one's start. Gives how many samples the degree should hold for."""
-        change = min(abs(first_miss - self._miss), 4 * _WANDER)
-        self._wander += (change**2 / self._gap - self._wander) * 0.25
-        self.problem, self.dual, self._miss = calibration.optimum.problem, calibration.dual, calibration.miss
-        n_edges = int(np.count_nonzero(self.dual)) * degree / 2
-        # With few edges, a change of one or two is a large share and cannot be helped.
-        return max(_WANDER, 2 / n_edges) ** 2 / max(self._wander, 1e-12) if n_edges else 0.0
+
+@inlined
+def calibrate(pairs: Sums, least_overlap: float, bench: Workbench, dual: Floats, calibration: Any) -> None:
+    """Do the calibration that is due, and set the next for when the degree may have wandered."""
+    work, n_edges = bench.active.state.point, 0.0
+    for node in range(len(dual)):
+        work[node] = dual[node]
+    degree, usual = calibration.degree, calibration.miss
+    alpha, miss, first_miss = approach(
+        pairs, least_overlap, bench, degree, calibration.tie, calibration.alpha, usual
+    )
+    for node in range(len(dual)):
+        dual[node] = max(work[node], 0.0)
+        n_edges += (work[node] > 0) * degree / 2
+    change = min(abs(first_miss - usual), 4 * _WANDER)
+    calibration.wander += (change * change / calibration.gap - calibration.wander) * 0.25
+    # With few edges, a change of one or two is a large share and cannot be helped.
+    bearable = max(_WANDER, 2 / n_edges) if n_edges else 0.0
+    steady_for = max(bearable * bearable / max(calibration.wander, 1e-12), calibration.span / 24)
+    longest, gap = min(2.0 * calibration.gap, calibration.span / 4, steady_for), 4
+    while 2 * gap <= longest:
+        gap *= 2
+    calibration.alpha, calibration.beta, calibration.miss, calibration.gap = alpha, alpha, miss, gap
+    calibration.due_at = (calibration.due_at // gap + 1) * gap
 
 
 def _power_of_two(longest: float) -> int:
@@ -128,3 +191,12 @@ def _power_of_two(longest: float) -> int:
 
 def _next_multiple(n_samples: int, interval: int) -> int:
     return (n_samples // interval + 1) * interval
+
+
+def _next_afresh(n_samples: int) -> int:
+    """At first the distances change wholly with each doubling of the samples."""
+    return (
+        1 << max(n_samples, 8).bit_length()
+        if n_samples < AFRESH_EVERY
+        else _next_multiple(n_samples, AFRESH_EVERY)
+    )

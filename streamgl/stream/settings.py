@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgl.errors import InputError
+from streamgl.inputs.pairs import Restriction
 from streamgl.inputs.parameters import positive, whole
 from streamgl.solver.problem import Problem
 
 DEGREE = 6
 HALF_LIFE = 500
 TOL = 1e-3
+_STANDARD_TIE = 1e-6  # a thousandth of a deviation apart, as rounding leaves a copy in other units
 
 
 class Sparsity(NamedTuple):
@@ -20,6 +22,10 @@ class Sparsity(NamedTuple):
 
     degree: float | None
     problem: Problem
+    tie: float = 0.0  # the distance up to which two nodes are copies
+
+    def on(self, standardized: bool) -> "Sparsity":
+        return self._replace(tie=_STANDARD_TIE if standardized else 0.0)
 
 
 class Settings(NamedTuple):
@@ -27,6 +33,7 @@ class Settings(NamedTuple):
     half_life: float | timedelta  # with a window, that of the standardiser alone
     window: int | None
     standardize: bool
+    restriction: Restriction
 
 
 def checked_sparsity(degree: float | None, alpha: float | None, beta: float | None, tol: float) -> Sparsity:
@@ -41,7 +48,11 @@ def checked_sparsity(degree: float | None, alpha: float | None, beta: float | No
 
 
 def checked_settings(
-    sparsity: Sparsity, half_life: float | timedelta | None, window: int | None, standardize: bool
+    sparsity: Sparsity,
+    half_life: float | timedelta | None,
+    window: int | None,
+    standardize: bool,
+    restriction: Restriction,
 ) -> Settings:
     if not isinstance(standardize, bool | np.bool_):
         raise InputError(f"standardize must be True or False, not {standardize!r}")
@@ -59,4 +70,4 @@ def checked_settings(
     elif half_life != math.inf:
         half_life = positive("half_life", half_life)
     assert half_life is not None
-    return Settings(sparsity, half_life, window, bool(standardize))
+    return Settings(sparsity.on(standardize), half_life, window, bool(standardize), restriction)

@@ -73,10 +73,10 @@ def test_endless_churn_keeps_memory_bounded_and_distances_exact(memory):
 
 
 def test_growth_one_node_at_a_time_does_not_pass_over_all_pairs_each_time(monkeypatch):
-    from streamgl.distances import decay
+    from streamgl.distances import triangle
 
-    passes, fold = [], decay._fold_rows
-    monkeypatch.setattr(decay, "_fold_rows", lambda *given: passes.append(given[-2] == 0) or fold(*given))
+    passes, fold = [], triangle._fold_rows
+    monkeypatch.setattr(triangle, "_fold_rows", lambda *given: passes.append(given[-2] == 0) or fold(*given))
     rng, learner = np.random.default_rng(0), GraphLearner()
     for size in range(10, 601):
         learner.learn_one(dict(enumerate(rng.normal(size=size).tolist())))

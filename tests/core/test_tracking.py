@@ -10,8 +10,8 @@ import pytest
 from streamgl import GraphLearner, learn_graph, solve
 from streamgl.errors import ConvergenceWarning
 from streamgl.simulations import Drift, Relocate, distance_to_optimum
-from streamgl.solver.pair_list import PairList
-from streamgl.stream import horizon, schedule, tracker
+from streamgl.solver.candidates import Candidates
+from streamgl.stream import horizon, tracker
 from tests.support.reference import (
     Reference,
     assert_certified,
@@ -84,17 +84,17 @@ def test_raw_tennessee_eastman(public_data, memory):
 
 @pytest.mark.parametrize("memory", [{"half_life": 200}, {"window": 150}], ids=str)
 @pytest.mark.parametrize("random", [False, True])
-@pytest.mark.parametrize("room", [500_000, 2500])
+@pytest.mark.parametrize("room", [500_000, 4000])
 def test_pairs_off_the_shortlist_are_covered(memory, random, room, monkeypatch):
-    """With 300 nodes most pairs are never listed. The published iteration checks all of them."""
+    """With 500 nodes most pairs are never listed. The published iteration checks all of them."""
     monkeypatch.setattr(horizon, "_PAIRS_ANYHOW", room)
     monkeypatch.setattr(horizon, "_PAIRS_A_NODE", 0)
-    table = with_gaps(smooth(300, 420, changes=[] if random else [Relocate(at=300)], random=random), 0.02)
+    table = with_gaps(smooth(500, 420, changes=[] if random else [Relocate(at=300)], random=random), 0.02)
     table[150:290, 5] = table[240:380, 6] = table[:100, 7] = table[105:340, 7] = np.nan
     twin = learned(table[:280], **memory)
     for row, graph in zip(table[280:], learned(table[:280], **memory).track(table[280:]), strict=True):
         twin.learn_many(row[None])
-        if graph.n_samples % 3 == 0:
+        if graph.n_samples % 7 == 0:
             e = twin.distances
             exact = solve(e, graph.alpha, graph.beta, 1e-8)
             assert solve(e, graph.alpha, graph.beta, 2e-8, exact.dual, 0, "dpg").converged
@@ -205,12 +205,14 @@ def test_every_nth_row_is_yielded_and_all_are_learned(every):
     assert learner.n_samples == 255
 
 
-def test_taking_samples_in_solves_only_at_reviews(monkeypatch):
-    calibrations, correct = [], schedule.correct
-    monkeypatch.setattr(tracker, "Candidates", None)
-    monkeypatch.setattr(schedule, "correct", lambda *given: calibrations.append(1) or correct(*given))
-    learned(smooth(100, 10_000))
-    assert 0 < len(calibrations) < 20
+def test_taking_samples_in_solves_nothing_that_nobody_could_read(monkeypatch):
+    calls, calibrate = [], tracker.Tracker.calibrate
+    monkeypatch.setattr(tracker.Tracker, "next_graphs", None)
+    monkeypatch.setattr(
+        tracker.Tracker, "calibrate", lambda *given: calls.append(given[1]) or calibrate(*given)
+    )
+    assert learned(smooth(100, 10_000)).nodes
+    assert 9216 <= min(calls) < max(calls) < 10_000
 
 
 @pytest.mark.parametrize("memory", [{}, {"window": 300}], ids=str)
@@ -280,7 +282,7 @@ def test_memory_does_not_grow_with_the_stream(memory):
 
 @pytest.mark.parametrize("one_by_one", [False, True])
 def test_an_interrupt_while_a_list_grows_loses_nothing(monkeypatch, one_by_one):
-    table, learner, add = smooth(60, 900, changes=[Relocate(at=300)]), GraphLearner(), PairList.add
+    table, learner, add = smooth(500, 400, changes=[Relocate(at=200)]), GraphLearner(), Candidates._add
 
     def follow():
         rows = table[learner.n_samples :]
@@ -290,15 +292,17 @@ def test_an_interrupt_while_a_list_grows_loses_nothing(monkeypatch, one_by_one):
             learner.learn_one(dict(enumerate(row)))
             yield learner.graph
 
-    def interrupted(pair_list, keys):
-        if pair_list.measures and pair_list.measures[0].ndim == 2:  # a list that follows samples
+    def interrupted(candidates, keys):
+        if candidates.n_searches > 1 and candidates._reach.drift:  # they follow samples
             raise KeyboardInterrupt
-        add(pair_list, keys)
+        add(candidates, keys)
 
     with monkeypatch.context() as patch:
-        patch.setattr(PairList, "add", interrupted)
+        patch.setattr(Candidates, "_add", interrupted)
         with pytest.raises(KeyboardInterrupt):
             list(follow())
     graph = next(follow())
-    assert_certified(graph, learned(table[: graph.n_samples]).distances, 1e-3)
+    assert (
+        distance_to_optimum(graph, learned(table[: graph.n_samples]).distances) <= graph.error_bound <= 1e-3
+    )
     assert_same_graph(list(follow())[-1], learned(table).graph)

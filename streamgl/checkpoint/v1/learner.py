@@ -16,5 +16,14 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
         "standardizer": standardizer.upgrade(state["standardizer"]),
         "store": state["store"] | ({} if window is None else {"length": window}),
         "history": {"values": np.empty((0, len(state["nodes"]))), "times": np.empty(0)},
-        "schedule": state["reviews"],
+        "schedule": _schedule(state["reviews"]),
     }
+
+
+def _schedule(old: dict[str, Any]) -> dict[str, Any]:
+    calibration = {name: old[name] for name in ("alpha", "beta", "miss", "wander", "gap")} | {
+        "span": 4.0 * old["interval"],
+        "due_at": old["due_at"] if old["due_at"] < old["full_at"] and len(old["dual"]) < 500 else 1 << 62,
+    }
+    kept = ("dual", "least_overlap", "excluded", "interval", "n_joined")
+    return {name: old[name] for name in kept} | {"calibration": calibration, "review_at": old["full_at"]}
