@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -15,6 +14,11 @@ from streamgl.errors import InputError
 MAX_NODES = 200_000
 # A block holds about this many numbers at most, which bounds memory whatever the size of the input.
 BLOCK_CELLS = 1 << 19
+
+_ROUND_INTERVALS = (
+    *(unit * count for unit in (1, 60) for count in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)),
+    *(3600 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,32 +63,50 @@ Block: TypeAlias = Samples | Readings
 
 
 def device_readings(
-    layout: Layout, devices: Sequence[str], codes: Ints, values: Floats, times: Floats
+    layout: Layout,
+    devices: Sequence[str],
+    codes: Ints,
+    values: Floats,
+    times: Floats,
+    measurements: Sequence[str] | None = None,
 ) -> Readings:
     """The readings in rows of long format. `values` has a column for each of `layout.values`.
 
-    With several, each device's measurement is a node of its own, named `device.measurement`.
+    With several, each device's measurement is a node of its own, named `device.measurement`. Given their
+    `measurements`, devices may have different ones, and so a gap names no node.
     """
     devices = [unicodedata.normalize("NFC", device) for device in devices]  # é has two encodings
-    width = len(layout.values)
+    suffixes = measurements or (layout.values if len(layout.values) > 1 else [""])
+    width = len(suffixes)
     if width == 1:
-        return Readings(tuple(devices), codes, values[:, 0], times)
-    nodes = tuple(f"{device}.{measurement}" for device in devices for measurement in layout.values)
-    return Readings(
-        nodes, (codes[:, None] * width + np.arange(width)).ravel(), values.ravel(), times.repeat(width)
-    )
+        return Readings(tuple(_named(device, suffixes[0]) for device in devices), codes, values[:, 0], times)
+    rows, columns = np.nonzero(np.isfinite(values) | (measurements is None))
+    pairs = codes[rows] * width + columns
+    used = np.flatnonzero(np.bincount(pairs))
+    nodes = tuple(_named(devices[pair // width], suffixes[pair % width]) for pair in used.tolist())
+    return Readings(nodes, np.searchsorted(used, pairs), values[rows, columns], times[rows])
+
+
+def _named(device: str, measurement: str) -> str:
+    return f"{device}.{measurement}" if measurement else device
+
+
+def usual_interval(times: Floats, codes: Ints) -> float | None:
+    """The round length of time from one reading of a usual node to its next, if any node has two."""
+    order = np.lexsort((times, codes))
+    steps, nodes = np.diff(times[order]), codes[order]
+    is_step = (steps > 0) & (nodes[1:] == nodes[:-1])
+    if not is_step.any():
+        return None
+    by_node = np.split(steps[is_step], np.flatnonzero(np.diff(nodes[1:][is_step])) + 1)
+    usual = float(np.median([np.median(own) for own in by_node[:1000]]))
+    nearest = min(_ROUND_INTERVALS, key=lambda interval: abs(interval / usual - 1))
+    return float(nearest if abs(nearest / usual - 1) < 0.1 else f"{usual:.2g}")
 
 
 def check_width(place: str, n_columns: int) -> None:
     if n_columns > MAX_NODES:
         raise InputError(f"{place} has {n_columns:,} columns; the limit is {MAX_NODES:,}")
-
-
-def blank_out(values: Floats, layout: Layout) -> None:
-    """Turn the numbers that stand for a missing reading into NaN, in place."""
-    for marker in layout.missing:
-        with suppress(ValueError):
-            values[values == float(marker.replace(",", "."))] = np.nan
 
 
 class Codebook:

@@ -1,21 +1,21 @@
 """One call from a source to a learner."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from datetime import timedelta
-from itertools import chain
 from typing import Any
 
-from streamgl.connectors.blocks import Block, Samples
+from streamgl.connectors.blocks import Block
 from streamgl.connectors.eventtime.alignment import Aligner
-from streamgl.connectors.eventtime.sorting import Sorter
 from streamgl.connectors.files import FileSource
+from streamgl.connectors.files.ordering import Ordering, Piece
 from streamgl.connectors.files.tables import read_frame
 from streamgl.connectors.layout import Dialect, Layout
-from streamgl.connectors.messages.records import read_stream
+from streamgl.connectors.messages.decode import read_stream
 from streamgl.connectors.notes import Notes
 from streamgl.connectors.pipeline import Model, Pipeline, Result
+from streamgl.connectors.schema.reader import Reader
 
 
 def learn_from(
@@ -25,13 +25,15 @@ def learn_from(
     *,
     interval: float | timedelta | None = None,
     lateness: float | timedelta | None = None,
+    hold: float | timedelta | None = None,
     every: int | timedelta | None = None,
     dialect: Dialect | None = None,
 ) -> list[Result]:
-    """Teach a GraphLearner or Monitor all of `source`, and return its events, and a graph `every` so often.
+    """Teach `model` all of `source`, and return its events, and a graph `every` so often.
 
-    `source` is a path or a list of paths, a pandas or Polars dataframe, a river stream or dataset, or an
-    iterable of dicts. The other arguments are the command line's flags. What is understood and what is
+    `model` is a GraphLearner or a Monitor. `source` is a path or a list of paths, a pandas or Polars
+    dataframe, a river stream or dataset, or an iterable of dicts. `layout`, `interval`, `lateness`, `hold`
+    and `dialect` are the command line's flags, with plain numbers in seconds. What is understood and what is
     skipped goes to the `streamgl` logger. For a source with no end, feed a Pipeline instead.
 
     >>> from streamgl import GraphLearner
@@ -41,36 +43,35 @@ def learn_from(
     >>> learner.nodes
     ('roof', 'hall')
     """
-    interval, lateness = (s.total_seconds() if isinstance(s, timedelta) else s for s in (interval, lateness))
-    pipeline = Pipeline(model, None if interval is None else Aligner(interval, lateness), every)
-    layout, notes = layout or Layout(), Notes()
+    spans = interval, lateness, hold
+    interval, lateness, hold = (
+        span.total_seconds() if isinstance(span, timedelta) else span for span in spans
+    )
+    pipeline = Pipeline(model, None if interval is None else Aligner(interval, lateness, hold), every)
+    layout, notes, results = layout or Layout(), Notes(), list[Result]()
     if isinstance(source, str | os.PathLike):
         source = [source]
     with ExitStack() as stack:
         blocks: Iterable[Block | None]
+        order: FileSource | Ordering
         if isinstance(source, Sequence) and source and isinstance(source[0], str | os.PathLike):
-            files = FileSource(
-                source,
-                layout,
-                dialect,
-                notes,
-                interval=interval,
-                lateness=lateness,
-                needs_time=pipeline.needs_time,
+            timing = {"interval": interval, "lateness": lateness}
+            order = FileSource(
+                source, layout, dialect, notes, **timing, sort=None, needs_time=pipeline.needs_time
             )
-            blocks = stack.enter_context(closing(files))
+            blocks = stack.enter_context(closing(order))
         else:
+            layout.check_suits_records("the source")
             read = read_frame if hasattr(source, "__arrow_c_stream__") else read_stream
-            blocks = read(source, layout, notes, pipeline.needs_time)
-            if interval is not None and lateness is None:
-                blocks = _sorted(blocks, stack.enter_context(closing(Sorter(interval, notes))))
-        results = list(chain.from_iterable(pipeline.feed(block) for block in blocks if block is not None))
+            order = Ordering(notes, interval, None, may_sort=lateness is None)
+            pieces = map(Piece, read(source, Reader(layout, notes, pipeline.needs_time)))
+            blocks = (piece.block for piece in stack.enter_context(closing(order.arrange(pieces))))
+        for block in filter(None, blocks):
+            if pipeline.aligner is None and order.interval is not None:
+                pipeline.aligner = Aligner(order.interval, lateness, hold)
+            results += pipeline.feed(block)
     results += pipeline.flush()
     notes.sum_up(pipeline.dropped)
+    for remark in pipeline.findings(flags=False):
+        notes.tell("the learner", remark)
     return results
-
-
-def _sorted(blocks: Iterable[Block], sorter: Sorter) -> Iterator[Block]:
-    for block in blocks:
-        sorter.add(block.to_readings() if isinstance(block, Samples) else block)
-    yield from sorter

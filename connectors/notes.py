@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import NamedTuple
 
 ABSURD = "readings with an absurd time"
 BAD_FIELDS = "fields that are not numbers"
@@ -14,14 +13,6 @@ _LOG = logging.getLogger("streamgl")
 _MOST_REMARKS = 100
 
 
-class Stretch(NamedTuple):
-    """What a node measures, and between which times."""
-
-    quantity: str
-    start: float
-    end: float
-
-
 class Notes:
     """Passes each remark to `say` once, and counts what is skipped, showing the first of a kind to `warn`."""
 
@@ -29,7 +20,6 @@ class Notes:
         self, say: Callable[[str], None] = _LOG.info, warn: Callable[[str], None] = _LOG.warning
     ) -> None:
         self.skipped: Counter[str] = Counter()
-        self.quantities: dict[tuple[str, str], Stretch | None] = {}  # by column and node; None if it varies
         self._say, self._warn = say, warn
         self._said: set[str] = set()
 
@@ -46,9 +36,9 @@ class Notes:
             self._warn(f"{place}: skipped {example}")
         self.skipped[kind] += count
 
-    def sum_up(self, more: Counter[str]) -> None:
+    def sum_up(self, more: Counter[str] | None = None) -> None:
         """Give the count of all that was skipped, here and in `more`."""
-        if counts := self.skipped + more:
+        if counts := self.skipped + Counter(more):
             self._warn("Skipped " + "; ".join(f"{kind}: {count:,}" for kind, count in counts.items()))
 
 
@@ -59,9 +49,19 @@ def quote(text: object) -> str:
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:
-    """The first few of `names`."""
-    shown = [quote(name) for name in islice(names, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    """The first few of `names`, and how many more there are."""
+    rest = iter(names)
+    shown, n_more = ", ".join(map(quote, islice(rest, most))), sum(1 for _ in rest)
+    return f"{shown} and {n_more:,} more" if n_more else shown
+
+
+def duration(seconds: float) -> str:
+    """A length of time as a flag takes it."""
+    units = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3}
+    unit = next(
+        (name for name, size in units.items() if round(seconds / size, 6) % 1 == 0 < seconds // size), "us"
+    )
+    return f"{seconds / units.get(unit, 1e-6):.0f}{unit}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""Wrong times among sorted readings, where they gather at the ends and would bear each other out."""
+"""Wrong times that no clock has judged: among sorted readings, and in whole samples."""
 
 import math
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ import numpy as np
 from streamgl.arrays import Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import Samples
+from streamgl.inputs.times import without_leaps
 
 
 def credible_span(
@@ -50,11 +51,8 @@ class LeapScreen:
             return [*self.release(), samples]
         held, self._held = self._held, None
         given = samples.times if held is None else np.append(held.times, samples.times)  # type: ignore[arg-type]
-        leaps = ~(np.diff(given, prepend=self._latest) <= self._horizon)
-        wrong = np.flatnonzero(leaps[:-1] & (np.diff(given) < -self._horizon))
-        times = given.copy()
-        times[wrong] = given[wrong + 1]
-        self.n_corrected += len(wrong)
+        times = without_leaps(given, self._horizon, self._latest)
+        self.n_corrected += int(np.count_nonzero(np.abs(times - given) > 0))
 
         ready = [] if held is None else [Samples(held.nodes, held.values, times[:1])]
         samples = Samples(samples.nodes, samples.values, times[len(ready) :])
@@ -72,6 +70,12 @@ class LeapScreen:
 
     def to_state(self) -> State:
         return {"latest": self._latest, "held": self._held and asdict(self._held)}
+
+    @classmethod
+    def from_state(cls, state: State, horizon: float) -> "LeapScreen":
+        screen = cls(horizon)
+        screen._latest, screen._held = state["latest"], state["held"] and Samples(**state["held"])
+        return screen
 
     def restore(self, state: State) -> None:
         self._latest, self._held = state["latest"], state["held"] and Samples(**state["held"])

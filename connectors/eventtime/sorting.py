@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamgl.connectors.blocks import BLOCK_CELLS, Codebook, Readings
+from streamgl.connectors.blocks import BLOCK_CELLS, Codebook, Readings, usual_interval
 from streamgl.connectors.eventtime.leaps import credible_span
 from streamgl.connectors.eventtime.watermark import longest_step
 from streamgl.connectors.notes import ABSURD, Notes, counted, listing
@@ -22,8 +22,8 @@ class Sorter:
     then complete, and at most one page of each run is left waiting.
     """
 
-    def __init__(self, interval: float, notes: Notes) -> None:
-        self._interval, self._notes = interval, notes
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
         self._file = tempfile.SpooledTemporaryFile(BLOCK_CELLS * _RECORD.itemsize)  # noqa: SIM115
         self._codebook = Codebook()
         self._heard: set[int] = set()  # the codes of the nodes that have had a number
@@ -40,7 +40,14 @@ class Sorter:
         if self.n_readings - self._n_written >= BLOCK_CELLS:
             self._write_run()
 
-    def __iter__(self) -> Iterator[Readings]:
+    def usual_interval(self) -> float | None:
+        """How often a usual node reports, by the earliest readings."""
+        self._write_run()
+        first = next(self._merged(), np.empty(0, _RECORD))
+        return usual_interval(first["time"], first["code"])
+
+    def readings(self, interval: float) -> Iterator[Readings]:
+        """All that were added, in order, but for those whose times are absurd at this `interval`."""
         self._write_run()
         nodes = self._codebook.nodes
         if mute := [node for code, node in enumerate(nodes) if node and code not in self._heard]:
@@ -48,7 +55,7 @@ class Sorter:
                 "the input", f"found no numbers for {counted(len(mute), 'node')}: {listing(mute)}"
             )
         merged = ((records["time"], records["code"]) for records in self._merged())
-        start, stop = credible_span(merged, longest_step(self._interval), quorum=2)
+        start, stop = credible_span(merged, longest_step(interval), quorum=2)
         self._notes.skipped[ABSURD] = 0
         for records in self._merged():
             kept = records[slice(*np.searchsorted(records["time"], [start, stop]))]
@@ -65,7 +72,10 @@ class Sorter:
             ready, waiting = np.split(records, [np.searchsorted(records["time"], pages[stop][0], "right")])
             yield ready
 
-    def close(self) -> None:
+    def __enter__(self) -> "Sorter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
         self._file.close()
 
     def _write_run(self) -> None:

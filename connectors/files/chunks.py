@@ -6,7 +6,7 @@ import io
 import queue
 import threading
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from itertools import chain
 from typing import BinaryIO, TypeAlias
@@ -109,13 +109,16 @@ def whole_lines(chunks: Bytes, name: str, encoding: str) -> Lines:
         yield last.rstrip("\n") + "\n"
 
 
-def take_head(lines: Lines) -> Generator[None, None, str]:
-    """Enough text to judge the format by: some tens of lines or, when a live source pauses, one of data."""
+def take_head(lines: Lines, is_whole: Callable[[str], bool] = lambda _: False) -> Generator[None, None, str]:
+    """Enough text to judge the format by: some tens of lines or, when a live source pauses, one of data.
+
+    `is_whole` says whether a first line is data, and no header.
+    """
     head = ""
     for text in lines:
         head += text or ""
         count = head.count("\n")
-        usable = count > 1 or head.startswith("{")
+        usable = count > 1 or is_whole(head)
         if count >= _HEAD_LINES or len(head) > 2 * MAX_LINE_BYTES or (text is None and usable):
             break
         if text is None:

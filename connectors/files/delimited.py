@@ -1,6 +1,6 @@
 """CSV and its relatives, parsed by Arrow a chunk of lines at a time."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Hashable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,22 +11,21 @@ import pyarrow.csv
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.files.chunks import Lines, take_head
 from streamgl.connectors.files.seams import find_seams, follows_on, may_head, time_among_ids
-from streamgl.connectors.files.sheet import Sheet, cells_of, squeeze, survey, without_stray_quotes
-from streamgl.connectors.files.tables import Converter
-from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect, Layout
-from streamgl.connectors.notes import Notes, quote
-from streamgl.connectors.schema.roles import Head, Roles
+from streamgl.connectors.files.sheet import Sheet, cells_of, squeeze, survey, whole_rows
+from streamgl.connectors.files.tables import convert
+from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect
+from streamgl.connectors.notes import quote
+from streamgl.connectors.schema.reader import Reader
+from streamgl.connectors.schema.roles import Head, Roles, distinct
 from streamgl.errors import InputError
-from streamgl.inputs.numbers import decimal_marks
 
 _THREADED_FROM = 1 << 20  # bytes
 _CELLS_JUDGED = 50  # of each column
 
 
-def read_delimited(
-    place: str, head: str, rest: Lines, layout: Layout, dialect: Dialect, notes: Notes, needs_time: bool
-) -> Iterator[Block | None]:
+def read_delimited(head: str, rest: Lines, dialect: Dialect, reader: Reader) -> Iterator[Block | None]:
     """The blocks in the text that starts with `head`. A header that changes starts a table of its own."""
+    place, layout, notes = reader.place, reader.layout, reader.notes
     lines_above = 0
     parser: _Parser | None = None  # of the table above
     spare: set[str] = set()  # names in other headers, which --ignore need not find in each
@@ -49,13 +48,11 @@ def read_delimited(
             spare.update(cell.casefold() for line in later for cell in cells_of(line, sheet.separator))
         own = replace(layout, ignore=tuple(n for n in layout.ignore if n.casefold() not in absent & spare))
         spare.update(map(str.casefold, sheet.names))
-        earlier = None if parser is None else parser.roles
-        roles = Head(place, sheet.names, sheet.columns).assign(own, notes, needs_time, earlier)
         notes.tell(place, sheet.describe())
-        parser = _Parser(place, sheet, roles, layout, notes, dialect.decimal)
+        keys = distinct(sheet.names)
+        parser = _Parser(sheet, keys, reader.judge(Head(keys, sheet.columns), own), reader)
         body = head.split("\n", sheet.rows[0].line - lines_above - 1)[-1]
         following = yield from parser.read(chain([body], rest))
-        parser.converter.finish()
         if following is None:
             return
         lines_above, dialect = parser.line - 1, replace(dialect, header=True, skip_rows=0)
@@ -64,53 +61,46 @@ def read_delimited(
 
 
 class _Parser:
-    def __init__(
-        self, place: str, sheet: Sheet, roles: Roles, layout: Layout, notes: Notes, decimal: str | None
-    ) -> None:
-        self.converter = Converter(place, roles, layout, notes)
-        self.converter.decimal = decimal or "."
-        self._knows_decimal = decimal is not None
-        self._place, self.roles, self._notes = place, roles, notes
+    def __init__(self, sheet: Sheet, keys: tuple[str, ...], roles: Roles, reader: Reader) -> None:
+        self._reader, self._place, self._notes = reader, reader.place, reader.notes
         self._separator = sheet.separator
         self._header = [] if sheet.header is None else sheet.header.cells
         self._header_parses = time_among_ids(self._header) is not None
         self.line = sheet.rows[0].line  # the next to be parsed
-        self._keys = [str(column) for column in range(len(roles.names))]
-        self._wanted = sorted({*roles.values, *roles.labels})
+        self._keys = [str(column) for column in range(len(keys))]  # Arrow's, which any header suits
+        self._values = set(roles.values(keys))
+        times = [key for timing in roles.timings for key in timing.parts if key in keys]
+        used = {*self._values, *times, *roles.nodes, *roles.suspects, *roles.splitters}
+        self._wanted = {key: str(column) for column, key in enumerate(keys) if key in used}
+        self._time = str(times[0]) if times else None
         self._ragged: list[Any] = []
+        self._carried = ""  # a row that the last chunk ended within, inside quotes
         self._has_quotes, self._n_lines = False, 0  # of the current chunk
 
     def read(self, lines: Lines) -> Generator[Block | None, None, str | None]:
         """The blocks in `lines`. If a different header comes, it returns the text in hand from there on."""
-        carried = ""
         for text in lines:
             if text is None:
                 yield None
-                continue
-            # A row that a chunk ends within, inside quotes, moves to the next. A stray quote delays it once.
-            end = len(text)
-            if '"' in text and (carried.count('"') + text.count('"')) % 2:
-                end = text.rfind("\n", 0, text.rfind('"')) + 1
-            text, carried = carried + text[:end], text[end:]
-            if following := (yield from self._parse(text)):
-                return following + carried
-        return (yield from self._parse(carried)) or None
+            elif following := (yield from self._parse(self._carried + text, may_go_on=True)):
+                return following + self._carried
+        return (yield from self._parse(self._carried, may_go_on=False)) or None
 
     def is_followed_by(self, cells: list[str]) -> bool:
-        time = self.roles.time
-        return follows_on(self._header, cells, None if time is None else self.roles.names[time])
+        return follows_on(self._header, cells, self._time)
 
-    def _parse(self, text: str) -> Generator[Block | None, None, str]:
+    def _parse(self, text: str, may_go_on: bool) -> Generator[Block | None, None, str]:
         """The block in `text`, up to any different header. It returns the rest."""
-        table, following = self._plain_table(text) if text else None, ""
+        table, following, self._carried = self._plain_table(text) if text else None, "", ""
         n_rows = len(self._ragged) + (0 if table is None else table.num_rows)
         self._n_lines = text.count("\n") if self._has_quotes or table is None else n_rows
         if self._has_quotes and (n_rows < self._n_lines or text.count('"', text.rfind("\n", 0, -1) + 1) % 2):
-            mended = without_stray_quotes(text, self._separator, len(self._keys))
+            mended, self._carried = whole_rows(text, self._separator, may_go_on)
             if mended != text:
-                text, table = mended, self._plain_table(mended)
+                text, table = mended, self._plain_table(mended) if mended else None
+                self._n_lines = text.count("\n")
         # Only text that is not all numbers can hold a header, so a clean file is not searched.
-        if table is None or self._ragged or self.converter.wordy or self._header_parses:
+        if table is None or self._ragged or self._reader.wordy or self._header_parses:
             own, following = self._split_at_header(text)
             if own != text:
                 text, table = own, self._plain_table(own) if own else None
@@ -153,44 +143,32 @@ class _Parser:
                     "rows with too few or too many cells", 1 + row.text.count("\n"), place, example
                 )
         arrays = (column.chunk(0) for column in table.combine_chunks().columns)
-        block = self.converter.convert(dict(zip(self._wanted, arrays, strict=True)), self._locate)
+        block = convert(dict(zip(self._wanted, arrays, strict=True)), self._reader, self._locate)
         self.line += self._n_lines
         return block
 
     def _plain_table(self, text: str) -> Any:
         """The table in `text`, or None if some cell is not a plain number."""
         try:
-            return self._read(self._encoded(text), as_text={*self.roles.labels, *self.converter.wordy})
+            return self._read(self._encoded(text), as_numbers=self._values - self._reader.wordy)
         except pa.ArrowInvalid:
             return None
 
     def _wordy_table(self, text: str) -> Any:
-        table = self._read(self._encoded(text), as_text=set(self._wanted))
-        if not self._knows_decimal and self._finds_decimal_comma(table):
-            return self._plain_table(text) or self._wordy_table(text)
+        table = self._read(self._encoded(text), as_numbers=set())
+        if self._reader.decimal is None:
+            columns = (table[self._wanted[str(key)]].unique()[:_CELLS_JUDGED] for key in self._values)
+            cells = [cell.strip() for column in columns for cell in column.to_pylist()]
+            # Spreadsheets separate by semicolons only where the comma is taken.
+            self._reader.settle_decimal(cells, is_comma_likely=self._separator == ";")
+            if self._reader.decimal == ",":
+                return self._plain_table(text) or self._wordy_table(text)
         return table
 
-    def _finds_decimal_comma(self, table: Any) -> bool:
-        """Settle the decimal mark if the cells of `table` allow it, or refuse if they need it and do not."""
-        columns = (table[self._keys[column]].unique()[:_CELLS_JUDGED] for column in self.roles.values)
-        proven, doubtful = decimal_marks(cell.strip() for column in columns for cell in column.to_pylist())
-        if doubtful is not None and not proven and self._separator == ";":
-            proven = {","}  # spreadsheets separate by semicolons only where the comma is taken
-        if doubtful is not None and len(proven) != 1:
-            raise InputError(
-                f"{self._place}: the comma in {quote(doubtful)} may mark decimals or thousands; "
-                "give --decimal , or --decimal ."
-            )
-        self._knows_decimal = len(proven) == 1
-        if proven == {","}:
-            self.converter.decimal = ","
-            self._notes.tell(self._place, "decimal commas")
-        return proven == {","}
-
-    def _read(self, data: Any, as_text: set[int], threaded: bool = True) -> Any:
+    def _read(self, data: Any, as_numbers: set[Hashable], threaded: bool = True) -> Any:
         self._ragged, threaded = [], threaded and data.size >= _THREADED_FROM
         text, number = pa.string(), pa.float64()
-        types = {self._keys[column]: text if column in as_text else number for column in self._wanted}
+        types = {column: number if key in as_numbers else text for key, column in self._wanted.items()}
         block_size = data.size // (1 + threaded) + 1  # no row is too long for two blocks
         table = pyarrow.csv.read_csv(
             data,
@@ -206,12 +184,12 @@ class _Parser:
                 check_utf8=False,
                 column_types=types,
                 include_columns=list(types),
-                null_values=list(self.converter.markers),
-                decimal_point=self.converter.decimal,
+                null_values=list(self._reader.markers),
+                decimal_point=self._reader.decimal or ".",
             ),
         )
         # With threads, Arrow does not number the rows that it sets aside.
-        return self._read(data, as_text, threaded=False) if threaded and self._ragged else table
+        return self._read(data, as_numbers, threaded=False) if threaded and self._ragged else table
 
     def _set_aside(self, row: Any) -> str:
         self._ragged.append(row)

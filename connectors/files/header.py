@@ -1,17 +1,23 @@
 """Where the data start among the first rows of a delimited file, and which row names the columns."""
 
 import math
+import re
 from typing import NamedTuple
 
 import numpy as np
 
-from streamgl.connectors.layout import names_index, names_time
 from streamgl.connectors.notes import quote
+from streamgl.connectors.schema.names import names_index, names_time
 from streamgl.errors import InputError
 from streamgl.inputs.numbers import BLANKS, is_number, parse_number
 from streamgl.inputs.timestamps import looks_like_date
 
 _ROWS_COMPARED = 100
+_MOST_DETAILS = 20  # rows
+_REMARK = re.compile(r"|(comment|remark|note)s?", re.IGNORECASE)  # a last column, which rows may lack
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|(deg|°).{0,3}|%.{0,3}|\S{1,4}/\S{1,4}|[kMmcµuh]?([mgsVAWNJK]|Pa|Wh|Hz|Nm|bar)|[CF]|rpm|pp[mb]|psi"
+)
 
 
 class Row(NamedTuple):
@@ -26,9 +32,14 @@ def first_of_data(rows: list[Row]) -> int | None:
     markers = {*BLANKS, *(cells[0] for cells in later)}
     for position, (_, cells) in enumerate(rows):
         n_data = sum(is_datum(cells[column]) for column in usual)
-        # Details such as `Exported,2026-03-01` open with a word where data open with a datum.
-        is_labelled = usual[:1] == [0] and cells[0] not in markers and not is_datum(cells[0])
-        if n_data > (len(usual) // 2 if is_labelled else 0):
+        # Details such as `Exported,2026-03-01` open with a word where data open with a datum or a blank.
+        is_labelled = (
+            cells[0] not in markers and not is_datum(cells[0]) and (usual[:1] == [0] or not later[0][0])
+        )
+        is_detail = (
+            is_labelled and not names_time(cells[0]) and any(map(_is_names, rows[position:][:_MOST_DETAILS]))
+        )
+        if n_data > (len(usual) // 2 if is_labelled else 0) and not is_detail:
             return position
     return None
 
@@ -39,15 +50,13 @@ def find_header(place: str, above: list[Row], data: list[Row], has_header: bool 
         return None
     first, body = data[0].cells, [row.cells for row in data[1:_ROWS_COMPARED]]
     fitting = [Row(line, names) for line, cells in above if (names := _fitted(cells, first))]
-    # Titles, groups and units have fewer distinct cells than names have.
-    best = max(
-        fitting, default=None, key=lambda row: (_n_names(row), any(map(names_time, row.cells)), row.line)
-    )
-    if best is not None and 2 * _n_names(best) > len(first):
+    best = max(fitting, default=None, key=_merit)
+    is_misfit = bool(above) and _is_names(above[-1]) and above[-1].line not in dict(fitting)
+    if best is not None and 2 * _n_names(best) > len(first) and not (is_misfit and _is_units(best)):
         return best
     if has_header or _holds_ids(place, first, body):
         return data[0]
-    if best is not None and all(best.cells[1:-1]):
+    if best is not None and all(best.cells[1:-1]) and not is_misfit:
         return best  # its names repeat, which is reported later
     if above and above[-1].line + 1 == data[0].line and 2 * _n_names(above[-1]) > max(len(first), 2):
         raise InputError(
@@ -61,6 +70,20 @@ def is_datum(cell: str) -> bool:
     return is_number(cell) or looks_like_date(cell)
 
 
+def _is_names(row: Row) -> bool:
+    return 2 * _n_names(row) > len(row.cells) and not any(map(is_datum, row.cells)) and not _is_units(row)
+
+
+def _is_units(row: Row) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row.cells) > sum(map(bool, row.cells))
+
+
+def _merit(row: Row) -> tuple[bool, int, bool, int]:
+    """Titles, groups and units have fewer distinct cells than names have, or else look like units."""
+    is_plausible = 2 * _n_names(row) > len(row.cells) and not _is_units(row)
+    return is_plausible, _n_names(row), any(map(names_time, row.cells)), row.line
+
+
 def _n_names(row: Row) -> int:
     return len(set(row.cells) - {""})
 
@@ -70,7 +93,7 @@ def _fitted(cells: list[str], data: list[str]) -> list[str] | None:
     if cells[0] == "#" and len(cells) > len(data):  # as numpy.savetxt writes a header
         cells = cells[1:]
     cells = [cells[0].removeprefix("# "), *cells[1:]]
-    if len(cells) == len(data) + 1 and not cells[-1]:
+    if len(cells) == len(data) + 1 and _REMARK.fullmatch(cells[-1]):
         return cells[:-1]
     if len(cells) == len(data) - 1 > 1:
         if not data[-1]:

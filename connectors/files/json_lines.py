@@ -1,50 +1,63 @@
-"""JSON Lines, through the decoder that Kafka messages go through."""
+"""Files of messages, one a line or one in all, through the decoder that a broker's go through."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.files.chunks import Lines
-from streamgl.connectors.layout import Layout
-from streamgl.connectors.messages.decode import Decoder, Reject, flatten
-from streamgl.connectors.messages.records import decoder_for
-from streamgl.connectors.notes import BAD_FIELDS, Notes
-from streamgl.connectors.schema.roles import Head
+from streamgl.connectors.layout import MAX_LINE_BYTES
+from streamgl.connectors.messages.decode import read_messages
+from streamgl.connectors.messages.formats import parse_json
+from streamgl.connectors.schema.reader import Reader
 from streamgl.errors import InputError
 
+_JSON = re.compile(r'^\s*(\[\s*)?\{\s*["}]', re.MULTILINE)
+_LINE_PROTOCOL = re.compile(r'^(?!#)(\\.|[^\s\\"])+ +(\\.|[^\s\\=,])+=[-+."\dtTfF]', re.MULTILINE)
 
-def read_json_lines(
-    place: str, head: str, rest: Lines, layout: Layout, notes: Notes, needs_time: bool
-) -> Iterator[Block | None]:
+
+def holds_messages(head: str) -> bool:
+    """Whether the text that starts with `head` is JSON or line protocol."""
+    lines = [line for line in head[:20_000].split("\n", 20)[:20] if line.strip() and not line.startswith("#")]
+    return bool(_JSON.search(head[:1000])) or 2 * sum(
+        bool(_LINE_PROTOCOL.match(line)) for line in lines
+    ) > len(lines)
+
+
+def read_lines(head: str, rest: Lines, reader: Reader) -> Iterator[Block | None]:
     """The blocks in the text that starts with `head`. Lines and fields of no use are counted and skipped."""
-    decoder = Decoder(layout)
-    records, reason = [], ""
-    for line in head.split("\n", Head.rows_for(1))[:-1]:
-        try:
-            records.append(flatten(decoder.parse(line.encode())))
-        except ValueError as error:
-            reason = reason or str(error)
-        if records and len(records) >= Head.rows_for(len(records[0])):
-            break
-    if not records:
-        raise InputError(f"{place} is not JSON Lines, which has one object on each line: {reason}")
-    decoder = decoder_for(layout, place, records, notes, needs_time)
+    if not _is_one_document(head):
+        batches = (text if text is None else _lines(text) for text in chain([head], rest))
+        yield from read_messages(batches, reader, "line")
+        return
+    parts, size = [head], len(head)
+    for text in rest:
+        parts.append(text or "")
+        if (size := size + len(parts[-1])) > MAX_LINE_BYTES:
+            raise InputError(
+                f"{reader.place} is one JSON document of over {MAX_LINE_BYTES >> 20} MiB, the limit; "
+                "write one object on each line, as `jq -c '.[]'` does"
+            )
+        yield None
+    try:
+        parse_json(document := "".join(parts).encode())
+    except ValueError as error:
+        raise InputError(
+            f"{reader.place} is neither one document nor one object on each line: {error}"
+        ) from None
+    yield from read_messages([[document]], reader, "document")
 
-    first_line = 1
-    for text in chain([head], rest):
-        if text is None:
-            yield None
-            continue
-        lines = text.encode().split(b"\n")[:-1]
-        gaps: list[Reject] = []
-        blocks, rejects = decoder.decode(lines, gaps=gaps)
-        if gaps:
-            where = f"{place}, line {first_line + gaps[0].position:,}"
-            notes.skip(BAD_FIELDS, len(gaps), where, f"a field: {gaps[0].reason}")
-        for position, reason in rejects:
-            if lines[position].strip():
-                notes.skip(
-                    "unusable lines", 1, f"{place}, line {first_line + position:,}", f"a line: {reason}"
-                )
-        yield from blocks
-        first_line += len(lines)
+
+def _lines(text: str) -> list[bytes]:
+    lines = text.encode().split(b"\n")[:-1]
+    return [b"" if line.startswith(b"#") else line for line in lines] if "#" in text else lines
+
+
+def _is_one_document(head: str) -> bool:
+    """Whether it opens with JSON that goes on over several lines."""
+    first, second, *_ = *head.lstrip().split("\n", 2), ""
+    with suppress(ValueError):
+        parse_json(first.encode())
+        return False
+    return first.startswith("[") or (first.startswith("{") and not second.startswith("{"))

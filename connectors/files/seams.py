@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from streamgl.connectors.files.header import Row, is_datum
-from streamgl.connectors.layout import names_time
+from streamgl.connectors.schema.names import names_time
 from streamgl.inputs.numbers import BLANKS, is_number
 from streamgl.inputs.timestamps import looks_like_date
 

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamgl.connectors.blocks import check_width
-from streamgl.connectors.files.header import Row, find_header, first_of_data, is_datum
+from streamgl.connectors.files.header import Row, find_header, first_of_data
 from streamgl.connectors.files.seams import MOST_NUMBER_TITLES, first_table
+from streamgl.connectors.files.workbook import may_be_workbook, sheet_text
 from streamgl.connectors.layout import MAX_LINE_BYTES, Dialect
 from streamgl.connectors.notes import quote
 from streamgl.connectors.schema.roles import Head
 from streamgl.errors import InputError
 
-_MOST_TITLE_LINES = 200
+_MOST_TITLE_LINES = _MOST_LINES_IN_A_CELL = 200
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "blanks"}
 _QUOTED = re.compile(r'"[^"]*"')
 _DECIMAL_COMMA = re.compile(r"(?<!\S)[-+]?\d+,\d+([eE][-+]?\d+)?(?!\S)")
@@ -88,11 +89,25 @@ def survey(place: str, text: str, dialect: Dialect, lines_above: int = 0) -> She
 
 
 def read_rows(path: str | os.PathLike[str]) -> list[list[str]]:
-    """The rows of a small table, such as a list of sensors, as text. Empty rows are left out."""
-    lines = Path(path).read_text("utf-8-sig", "backslashreplace").split("\n")
+    """The rows of the small table at `path`, such as a list of sensors, as text.
+    Empty ones are left out.
+
+    >>> import tempfile
+    >>> _ = (path := Path(tempfile.mkdtemp()) / "sensors.csv").write_text("name;label\\n\\n007;roof\\n")
+    >>> read_rows(path)
+    [['name', 'label'], ['007', 'roof']]
+    """
+    content = Path(path).read_bytes()
+    is_workbook = may_be_workbook(content)
+    text = (
+        "".join(sheet_text(str(path), content, None))
+        if is_workbook
+        else content.decode("utf-8-sig", "backslashreplace")
+    )
+    lines = re.split(r"\r\n?|\n", text)
     if not (lines := [line for line in lines if line.strip() and not line.startswith("sep=")]):
         return []
-    return [row.cells for row in _split(lines, _find_separator(lines), 0, len(lines))]
+    return [row.cells for row in _split(lines, "," if is_workbook else _find_separator(lines), 0, len(lines))]
 
 
 def squeeze(text: str) -> str:
@@ -105,28 +120,23 @@ def cells_of(line: str, separator: str) -> list[str]:
     return rows[0].cells if rows else []
 
 
-def without_stray_quotes(text: str, separator: str, width: int) -> str:
-    """`text` less the quotes that would swallow rows: those above a whole row, or that never close."""
+def whole_rows(text: str, separator: str, may_go_on: bool) -> tuple[str, str]:
+    """`text` less its stray quotes and any last row that ends inside quotes; and that row, if it `may_go_on`.
 
-    def is_row(line: str) -> bool:
-        cells = cells_of(line.replace('"', "") if line.count('"') % 2 else line, separator)
-        return len(cells) == width and any(map(is_datum, cells))
-
-    lines = text.split("\n")
-    strays: list[int] = []
-    is_open = False
-    for index in (index for index, line in enumerate(lines) if line.count('"') % 2):
-        below = next(filter(None, lines[index + 1 : index + 3]), "")
-        if is_open:
-            is_open = False
-            strays.pop()
-        elif f'{separator}"' in separator + lines[index]:  # within a cell, as in 5", it opens nothing
-            strays.append(index)
-            # The end of a first cell that spans lines also looks like a whole row.
-            is_open = not (is_row(below) and (is_row(lines[index]) or not below.count('"') % 2))
-    for index in strays:
-        lines[index] = lines[index].replace('"', "")
-    return "\n".join(lines)
+    A cell may span lines if its closing quote ends it, as RFC 4180 says. Any other would swallow rows.
+    """
+    between = re.escape(separator)
+    cell = re.compile(rf'(?<![^{between}\n])"(?:[^"]|"")*+("(?= *[{between}\n])|\Z)?')
+    parts, done, at, row = [], 0, 0, 0
+    while found := cell.search(text, at):
+        row = max(row, text.rfind("\n", at, found.start()) + 1)
+        at = found.end()
+        if found[1] == "" and may_go_on and found[0].count("\n") <= _MOST_LINES_IN_A_CELL and row >= done:
+            return "".join([*parts, text[done:row]]), text[row:]
+        if not found[1] and "\n" in found[0]:
+            parts.append(text[done : found.start()])
+            done = at = found.start() + 1
+    return "".join([*parts, text[done:]]), ""
 
 
 def _holds_numbers(line: str) -> bool:

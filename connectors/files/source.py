@@ -9,36 +9,38 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
-from streamgl.connectors.blocks import BLOCK_CELLS, Block, Readings, Samples
-from streamgl.connectors.eventtime.sorting import Sorter
-from streamgl.connectors.eventtime.watermark import Watermark, slots_of
+from streamgl.connectors.blocks import BLOCK_CELLS, Block
 from streamgl.connectors.files import chunks
 from streamgl.connectors.files.delimited import read_delimited
-from streamgl.connectors.files.json_lines import read_json_lines
+from streamgl.connectors.files.json_lines import holds_messages, read_lines
+from streamgl.connectors.files.ordering import Ordering, Piece
 from streamgl.connectors.files.tables import read_batches
+from streamgl.connectors.files.workbook import may_be_workbook, sheet_text
 from streamgl.connectors.layout import Dialect, Layout
-from streamgl.connectors.notes import LATE, Notes, quote
+from streamgl.connectors.notes import Notes
+from streamgl.connectors.schema.reader import Reader
+from streamgl.connectors.schema.roles import Roles
 from streamgl.errors import InputError
 
 _Item = TypeVar("_Item")
 _PARQUET = b"PAR1"
-_ARCHIVES = {
-    "a zip file or a workbook": rb"PK\x03\x04",
-    "a bzip2 file": rb"BZh\d1AY&SY",
-    "an xz file": rb"\xfd7zXZ",
-    "a Zstandard file": rb"\x28\xb5\x2f\xfd",
-    "a 7z file": rb"7z\xbc\xaf",
-    "a tar file": rb"(?s).{257}ustar[\0 ]",
+_OTHER_FORMATS = {
+    "a bzip2 file; unpack it": rb"BZh\d1AY&SY",
+    "an xz file; unpack it": rb"\xfd7zXZ",
+    "a Zstandard file; unpack it": rb"\x28\xb5\x2f\xfd",
+    "a 7z file; unpack it": rb"7z\xbc\xaf",
+    "a tar file; unpack it": rb"(?s).{257}ustar[\0 ]",
+    "an Avro file; turn it into JSON Lines, as `fastavro FILE` does": rb"Obj\x01",
+    "JSON framed for a schema registry; take off the five bytes before each line": rb"(?s)\0.{4}\{\"",
 }
-_JSON = re.compile(r'^\s*(\[\s*)?\{\s*["}]', re.MULTILINE)
 
 
 class FileSource:
@@ -46,9 +48,18 @@ class FileSource:
 
     Iterating gives None whenever there is no block yet, so that the caller can attend to other things.
 
-    `interval` says that the blocks are to be aligned. With `sort`, which is the default unless the source is
-    live, all their readings are then first sorted by time, so that neither the order of the files nor that of
-    their rows matters. Only an explicit `lateness` makes a reading late then, by the clock of its own file.
+    `layout` and `dialect` say what the columns mean and how the files are written. What is understood and
+    skipped goes to `notes`. With `needs_time`, a row without a time is of no use.
+
+    `interval` says that the blocks are to be aligned; for single readings, one is worked out if need be. With
+    `sort`, which is the default unless the source is live, all readings are then first sorted by time, so
+    that neither the order of the files nor that of their rows matters. Only an explicit `lateness` makes a
+    reading late then, by the clock of its own file.
+
+    >>> path = Path(tempfile.mkdtemp()) / "rooms.csv"
+    >>> _ = path.write_text("roof,hall\\n21.5,19\\n21.7,19.2\\n")
+    >>> [block.values.tolist() for block in FileSource([path]) if block is not None]
+    [[[21.5, 19.0], [21.7, 19.2]]]
     """
 
     def __init__(
@@ -64,91 +75,79 @@ class FileSource:
         needs_time: bool = False,
     ) -> None:
         self._paths = [os.fspath(path) for path in paths]
-        self._layout, self._dialect, self.notes = layout or Layout(), dialect or Dialect(), notes or Notes()
-        self._interval, self._lateness = interval, lateness
-        self._needs_time = needs_time or interval is not None
+        self._dialect, self.notes = dialect or Dialect(), notes or Notes()
+        self._reader = Reader(layout or Layout(), self.notes, needs_time or interval is not None)
         self.is_live = any(map(_is_pipe, self._paths))
-        self._sorts = interval is not None and (not self.is_live if sort is None else sort)
-        self._sorter: Sorter | None = None
+        self._ordering = Ordering(self.notes, interval, lateness, not self.is_live if sort is None else sort)
         self._size = sum(Path(path).stat().st_size for path in self._paths if path != "-")
         self.origin = 0  # which of the paths the latest block came from, unless they are sorted
-        self.time_name: str | None = None
+        self.roles: dict[str, Roles] = {}  # of each file so far
         self._stop = threading.Event()
+        self._reading = ExitStack()
         self.n_bytes = 0  # read so far, unpacked
-        self._share_read = self._share_sorted = 0.0
+        self._share_read = 0.0
+
+    @property
+    def interval(self) -> float | None:
+        """That which the blocks are to be aligned by. One that is worked out is known by the first block."""
+        return self._ordering.interval
+
+    @property
+    def time_name(self) -> str | None:
+        """The name of the column of times, if the first file has just one."""
+        timings = next((roles.timings for roles in self.roles.values()), [])
+        return str(*timings[0].parts) if timings and len(timings[0].parts) == 1 else None
+
+    @property
+    def time_example(self) -> str | None:
+        """The first time of the first file, as it is written."""
+        return next((timing.example for roles in self.roles.values() for timing in roles.timings), None)
 
     @property
     def progress(self) -> float | None:
         """The share of the work that is done, where that can be known."""
         if self.is_live:
             return None
-        return (self._share_read + self._share_sorted) / 2 if self._sorts else self._share_read
+        sorted_ = self._ordering.share_sorted
+        return self._share_read if sorted_ is None else (self._share_read + sorted_) / 2
 
     def stop(self) -> None:
         """Treat what a pipe has delivered so far as all there is. Safe in a signal handler."""
         self._stop.set()
 
     def close(self) -> None:
-        if self._sorter is not None:
-            self._sorter.close()
+        self._reading.close()
 
-    def __iter__(self) -> Generator[Block | None, None, None]:
-        """From the start each time, unless the source is live."""
-        for origin, block in self._stream() if self.is_live else _read_ahead(self._stream()):
-            self.origin = origin
-            yield block
+    def __iter__(self) -> Iterator[Block | None]:
+        """A source is read once."""
+        pieces = self._reading.enter_context(closing(self._ordering.arrange(self.pieces())))
+        if not self.is_live:
+            pieces = self._reading.enter_context(closing(_read_ahead(pieces)))
+        for piece in pieces:
+            self.origin = piece.origin
+            yield piece.block
 
-    @property
-    def interval(self) -> float | None:
-        return self._interval
-
-    def _stream(self) -> Iterator[tuple[int, Block | None]]:
-        if self._interval is None or not self._sorts:
-            yield from self._blocks()
-            return
-        if self._sorter is None:
-            self._sorter = Sorter(self._interval, self.notes)
-            yield from ((0, nothing) for nothing in self._fill(self._sorter))
+    def pieces(self) -> Iterator[Piece]:
+        """The blocks as the files have them."""
         done = 0
-        for readings in self._sorter:
-            done += len(readings)
-            self._share_sorted = done / self._sorter.n_readings
-            yield 0, readings
-
-    def _fill(self, sorter: Sorter) -> Iterator[None]:
-        marks: dict[int, Watermark] = {}
-        for index, block in self._blocks():
-            if block is not None:
-                readings = block.to_readings() if isinstance(block, Samples) else block
-                keep = np.isfinite(readings.values)
-                if self._interval is not None and self._lateness is not None:
-                    mark = marks.setdefault(index, Watermark(self._interval, self._lateness))
-                    late = mark.is_late(readings.times)
-                    self.notes.skipped[LATE] += int((late & keep).sum())
-                    keep &= ~late
-                sorter.add(readings if keep.all() else readings[keep])
-            yield None
-
-    def _blocks(self) -> Iterator[tuple[int, Block | None]]:
-        self.notes.skipped.clear()
-        self._share_read = 0.0
-        previous: Samples | None = None
-        done = 0
+        devices = _device_names(self._paths) if self._reader.layout.node_from_file else {}
         for index, path in enumerate(self._paths):
             name = "standard input" if path == "-" else path
+            self._reader.open(name, devices.get(path), self._dialect.decimal)
             with ExitStack() as stack, suppress(EOFError):
+                stack.callback(self._keep_roles)
                 file = _open_pipe(path) if _is_pipe(path) else stack.enter_context(Path(path).open("rb"))
                 size = 0 if _is_pipe(path) else Path(path).stat().st_size
                 for block in self._read(name, file, _is_pipe(path)):
                     if size:
                         self._share_read = max(self._share_read, min((done + file.tell()) / self._size, 1))
-                    if isinstance(block, Readings) and self._interval is not None:
-                        _check_nodes_recur(name, block, self._interval)
-                    elif isinstance(block, Samples) and len(block) and self._interval is None:
-                        _check_order(name, previous, block, self.notes)
-                        previous = block[-1:]
-                    yield index, block if block is not None and len(block) else None
+                    self._keep_roles()
+                    yield Piece(block, index, name)
                 done += size
+
+    def _keep_roles(self) -> None:
+        if self._reader.roles is not None:
+            self.roles[self._reader.place] = self._reader.roles
 
     def _read(self, name: str, file: BinaryIO, is_pipe: bool) -> Iterator[Block | None]:
         if not is_pipe and file.read(4) == _PARQUET:
@@ -164,23 +163,27 @@ class FileSource:
             yield None
         else:
             return
+        content, dialect = chain([first], content), self._dialect
         if first.startswith(_PARQUET):  # its index is at the end, so it has to be a plain file first
             with tempfile.TemporaryFile() as copy:
-                copy.writelines(filter(None, chain([first], content)))
+                copy.writelines(filter(None, content))
                 yield from self._read_parquet(name, copy)
             return
-        for kind, start in _ARCHIVES.items():
+        for kind, start in _OTHER_FORMATS.items():
             if re.match(start, first):
-                raise InputError(f"{name} is {kind}; unpack it, or save its table as CSV")
-        lines = chunks.whole_lines(chain([first], content), name, self._dialect.encoding)
-        lines = lines if is_pipe else _read_ahead(lines)
-        head = yield from chunks.take_head(lines)
-        if _JSON.search(head[:1000]):
-            yield from read_json_lines(name, head, lines, self._layout, self.notes, self._needs_time)
+                raise InputError(f"{name} is {kind}")
+        lines: chunks.Lines
+        if is_workbook := may_be_workbook(first):
+            lines = sheet_text(name, b"".join(filter(None, content)), dialect.sheet)
+            dialect = replace(dialect, separator=",")
         else:
-            yield from read_delimited(
-                name, head, lines, self._layout, self._dialect, self.notes, self._needs_time
-            )
+            lines = chunks.whole_lines(content, name, dialect.encoding)
+        lines = lines if is_pipe else _read_ahead(lines)
+        head = yield from chunks.take_head(lines, holds_messages)
+        if not is_workbook and holds_messages(head):
+            yield from read_lines(head, lines, self._reader)
+        else:
+            yield from read_delimited(head, lines, dialect, self._reader)
 
     def _counted(self, content: chunks.Bytes) -> chunks.Bytes:
         for chunk in content:
@@ -194,7 +197,7 @@ class FileSource:
             parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
             rows = max(BLOCK_CELLS // max(len(parquet.schema_arrow), 1), 16)
             batches = parquet.iter_batches(rows, use_threads=False)
-            yield from read_batches(name, batches, self._layout, self.notes, self._needs_time)
+            yield from read_batches(batches, self._reader)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{name} cannot be read as Parquet: {error}") from None
 
@@ -222,29 +225,11 @@ def _open_pipe(path: str) -> BinaryIO:
         return sys.stdin.buffer
 
 
-def _check_nodes_recur(name: str, readings: Readings, interval: float) -> None:
-    """Refuse a column of ids that never come again, long before the limit on nodes is reached."""
-    if len(readings.nodes) > max(1000, 0.9 * len(readings)):
-        n_intervals = len(np.unique(slots_of(readings.times, interval)))
-        if n_intervals > 20:
-            raise InputError(
-                f"{name}: --node gives {len(readings.nodes):,} different nodes, such as "
-                f"{quote(readings.nodes[-1])}, in {len(readings):,} readings over {n_intervals:,} intervals. "
-                "Name the column that identifies the sensor, or give a longer --interval"
-            )
-
-
-def _check_order(name: str, previous: Samples | None, samples: Samples, notes: Notes) -> None:
-    """Whole samples are learned in the order given, so say when that is not the order of time."""
-    if samples.times is None:
-        return
-    steps = np.diff(samples.times)
-    if len(steps) >= 5 and (steps < 0).mean() > 0.9:
-        raise InputError(f"{name} has its newest rows first; give --interval, which sorts them by time")
-    back = previous is not None and previous.times is not None and samples.times[0] < previous.times[-1]
-    if back and previous is not None and set(previous.nodes).isdisjoint(samples.nodes):
-        raise InputError(f"{name} has other sensors for the same times; give --interval to merge the files")
-    if back or (steps < 0).any():
-        notes.tell(
-            name, "time goes backwards; rows are learned in the order given, unless --interval sorts them"
-        )
+def _device_names(paths: list[str]) -> dict[str, str]:
+    """Each file's name without its ending, and with as much of its folder's as tells them apart."""
+    bare = {path: Path(path.removesuffix(".gz")).absolute().with_suffix("").parts for path in paths}
+    for depth in range(1, max(map(len, bare.values())) + 1):
+        names = {path: "/".join(parts[-depth:]) for path, parts in bare.items()}
+        if len(set(names.values())) == len(set(bare.values())):
+            break
+    return names

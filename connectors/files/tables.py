@@ -1,181 +1,103 @@
-"""Arrow tables become blocks: the common end of the road for delimited text, Parquet and dataframes."""
+"""Arrow's arrays as a table: those of delimited text, Parquet and dataframes."""
 
-import math
-import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from streamgl.arrays import Flags, Floats, Ints
-from streamgl.connectors.blocks import (
-    BLOCK_CELLS,
-    Block,
-    Samples,
-    blank_out,
-    check_width,
-    device_readings,
-)
-from streamgl.connectors.layout import Layout
-from streamgl.connectors.notes import Notes, listing, quote
-from streamgl.connectors.schema.quantities import check_one_quantity
-from streamgl.connectors.schema.roles import Head, Roles
-from streamgl.inputs.numbers import BLANKS, parse_number
-from streamgl.inputs.timestamps import DAY, UNITS, looks_like_date, parse_numbers, parse_time
+from streamgl.arrays import Floats
+from streamgl.connectors.blocks import BLOCK_CELLS, Block, check_width
+from streamgl.connectors.schema.reader import BAD_CELLS, Reader
+from streamgl.connectors.schema.roles import Head, distinct
+from streamgl.connectors.schema.timing import NESTED, Coded
+from streamgl.inputs.timestamps import UNITS, parse_numbers
 
 _DOUBLE = pa.float64()
-_MOST_MARKERS = 64
-# A time, however damaged, and no label such as Total or 25%.
-_STAMP = re.compile(r"^\d[^%]*$|\d:\d\d|^#|^NaT$")
 
 
-def read_frame(frame: Any, layout: Layout, notes: Notes, needs_time: bool = False) -> Iterator[Block]:
+def read_frame(frame: Any, reader: Reader) -> Iterator[Block]:
     """The blocks in a pandas or Polars dataframe or an Arrow table, wide or long. Node names become text."""
+    reader.open("the dataframe")
     table = pa.table(frame)
-    batches = table.to_batches(max(BLOCK_CELLS // max(table.num_columns, 1), 1))
-    return read_batches("the dataframe", batches, layout, notes, needs_time)
+    return read_batches(table.to_batches(max(BLOCK_CELLS // max(table.num_columns, 1), 1)), reader)
 
 
-def read_batches(
-    place: str, batches: Iterable[Any], layout: Layout, notes: Notes, needs_time: bool = False
-) -> Iterator[Block]:
+def read_batches(batches: Iterable[Any], reader: Reader) -> Iterator[Block]:
     """The blocks in Arrow record batches that share a schema."""
-    batches = (_flat(batch) for batch in batches if batch.num_rows)
-    if (first := next(batches, None)) is None:
-        return
-    check_width(place, first.num_columns)
-    cells = [_as_text(column[: Head.rows_for(first.num_columns)]) for column in first.columns]
-    roles = Head(place, [name.strip() for name in first.schema.names], cells).assign(
-        layout, notes, needs_time
-    )
-    converter = Converter(place, roles, layout, notes)
+    keys: tuple[str, ...] = ()
     done = 0
-    for batch in chain([first], batches):
-        yield converter.convert(dict(enumerate(batch.columns)), lambda row: f"row {done + row + 1:,}")  # noqa: B023
-        done += batch.num_rows
-    converter.finish()
-
-
-class Converter:
-    """Reads the columns of one table by their roles, and accounts for the cells and rows of no use."""
-
-    def __init__(self, place: str, roles: Roles, layout: Layout, notes: Notes) -> None:
-        self._place, self._roles, self._layout, self._notes = place, roles, layout, notes
-        self.decimal = "."
-        self.markers = {*BLANKS, *layout.missing}  # grows with the words found in place of readings
-        self.wordy: set[int] = set()  # the columns with other words, which a parser should leave as text
-        # A column becomes a node with its first reading, so that one of words or blanks never does.
-        self._awake: Flags = np.zeros(len(roles.values), bool)
-        self._nodes: tuple[str, ...] = ()
-        notes.tell(place, roles.describe())
-
-    def convert(self, columns: dict[int, Any], locate: Callable[[int], str]) -> Block:
-        """The block in `columns`, which are Arrow arrays by position. `locate` names a row in messages."""
-        roles = self._roles
-        values = _matrix([self._numbers(columns[column], column, locate) for column in roles.values])
-        blank_out(values, self._layout)
-        present = np.isfinite(values)
-        filled = np.asarray(present.any(axis=1))
-        times = None if roles.time is None else self._times(columns[roles.time])
-        if times is not None and roles.clock:
-            clock = sum(_each_distinct(columns[column], read) for column, read in roles.clock.items())
-            # A date at midnight in the first rows may yet turn out to have its own time of day.
-            times = np.where(times % DAY == 0, times + clock, times)
-        keep = filled if times is None else np.isfinite(times)
-        if roles.time is not None and not keep.all():
-            if not roles.needs_time:
-                is_label = sum(_each_distinct(columns[column], _is_label) for column in roles.times)
-                if (untimed := filled & ~keep & (is_label == 0)).any():
-                    self._notes.tell(self._place, "rows with no readable time are learned without one")
-                keep |= untimed
-            self._skip(filled & ~keep, "no readable time", roles.times, columns, locate)
-
-        if roles.node is None:
-            if not keep.all():
-                values, present, times = values[keep], present[keep], None if times is None else times[keep]
-            return self._samples(values, present, times)
-        assert times is not None
-        devices, codes = _dictionary(columns[roles.node])
-        for column in roles.subnodes:
-            pairs, codes = _pairs(devices, codes, columns[column])
-            devices = [f"{device}.{part}" if device and part else device for device, part in pairs]
-        named = np.array(list(map(bool, devices)), bool)[codes]
-        self._skip(filled & keep & ~named, "no node", [roles.node], columns, locate)
-        for column in roles.quantities:
-            names = [roles.names[each] for each in (*roles.nodes, column)]
-            check_one_quantity(
-                self._place, self._notes, names, *_pairs(devices, codes, columns[column]), times
+    for batch in (_flat(batch) for batch in batches if batch.num_rows):
+        if not done:
+            check_width(reader.place, batch.num_columns)
+            keys = distinct([name.strip() for name in batch.schema.names])
+            reader.judge(
+                Head(keys, [_as_text(column[: Head.rows_for(len(keys))]) for column in batch.columns])
             )
-        if not (keep := keep & named).all():
-            codes, values, times = codes[keep], values[keep], times[keep]
-        return device_readings(self._layout, devices, codes, values, times)
+        yield convert(dict(zip(keys, batch.columns, strict=True)), reader, partial(_row, done))
+        done += batch.num_rows
 
-    def _samples(self, values: Floats, present: Flags, times: Floats | None) -> Samples:
-        if not self._awake.all():
-            self._awake |= present.any(axis=0)
-            names = (self._roles.names[column] for column in self._roles.values)
-            self._nodes = tuple(name for name, awake in zip(names, self._awake, strict=True) if awake)
-            values = values if self._awake.all() else values[:, self._awake]
-        return Samples(self._nodes, values, times)
 
-    def finish(self) -> None:
-        """Name the columns that never held a reading."""
-        if self._roles.node is None and not self._awake.all():
-            names = [self._roles.names[self._roles.values[index]] for index in np.flatnonzero(~self._awake)]
-            self._notes.tell(self._place, f"found no numbers in {listing(names)}")
+def _row(done: int, row: int) -> str:
+    return f"row {done + row + 1:,}"
 
-    def _numbers(self, array: Any, column: int, locate: Callable[[int], str]) -> Any:
-        """`array` as Arrow doubles."""
-        if array.type == _DOUBLE:
-            return array
-        if self.decimal == "." and _is_text(array.type):
-            array = _cast_to_any(array, _DOUBLE)
-        if _is_numeric(array.type):
-            return array.cast(_DOUBLE, safe=False)
-        cells, codes = _dictionary(array)
-        parsed = [math.nan if cell in self.markers else parse_number(cell, self.decimal) for cell in cells]
-        numbers = np.array(parsed, float)
-        unreadable = np.array([number is None for number in parsed], bool)
-        if len(rows := np.flatnonzero(unreadable[codes])):
-            example = f"{quote(cells[codes[rows[0]]])}, not a number, in {quote(self._roles.names[column])}"
-            self._notes.skip("cells that are not numbers", len(rows), self._at(locate, rows), example)
-        words = {cells[index] for index in np.flatnonzero(np.isnan(numbers) & ~unreadable)} - self.markers
-        if words and np.isfinite(numbers).any() and len(self.markers) + len(words) <= _MOST_MARKERS:
-            self.markers |= words
-            self._notes.tell(self._place, f"read {listing(sorted(words))} as a missing reading")
-        elif words:
-            self.wordy.add(column)
-        return _doubles(numbers[codes])
 
-    def _times(self, array: Any) -> Floats:
-        time_format = self._roles.time_format
+def convert(arrays: Mapping[Any, Any], reader: Reader, locate: Callable[[int], str]) -> Block:
+    """The block in `arrays`, with what is of no use accounted for. `locate` names a row in messages."""
+    table = _Arrays(arrays, reader.decimal == ",")
+    rows = reader.read(table)
+    for kind, where, explain in rows.faults:
+        example = f"a {'cell' if kind == BAD_CELLS else 'row'}: {explain(int(where[0]))}"
+        reader.notes.skip(kind, len(where), f"{reader.place}, {locate(int(where[0]))}", example)
+    return reader.block(table, rows)
+
+
+class _Arrays:
+    def __init__(self, arrays: Mapping[Hashable, Any], has_decimal_commas: bool) -> None:
+        self._arrays, self.keys, self._has_decimal_commas = arrays, tuple(arrays), has_decimal_commas
+        self._coded: dict[Hashable, Coded] = {}
+
+    def __len__(self) -> int:
+        return len(self._arrays[self.keys[0]])
+
+    def numbers(self, keys: Sequence[Hashable]) -> tuple[Floats, list[int]]:
+        arrays, wordy = [self._arrays[key] for key in keys], []
+        for at, array in enumerate(arrays):
+            if array.type == _DOUBLE:
+                continue
+            if _is_text(array.type) and not self._has_decimal_commas:
+                array = _cast_to_any(array, _DOUBLE)
+            arrays[at] = (
+                array.cast(_DOUBLE, safe=False) if _is_numeric(array.type) else pa.nulls(len(array), _DOUBLE)
+            )
+            wordy += [] if _is_numeric(array.type) else [at]
+        return _matrix(arrays) if arrays and len(self) else np.empty((len(self), len(keys))), wordy
+
+    def coded(self, key: Hashable) -> Coded:
+        if key not in self._coded:
+            array = self._arrays[key]
+            array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+            try:
+                encoded = array.dictionary_encode(null_encoding="encode")
+                texts, codes = _as_text(encoded.dictionary), np.from_dlpack(encoded.indices).astype(np.int64)
+            except (pa.ArrowException, TypeError):  # lists, maps and extension types
+                texts, codes = _as_text(array), np.arange(len(array))
+            code = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+            if len(code) < len(texts):
+                codes = np.fromiter(map(code.__getitem__, texts), np.int64, len(texts))[codes]
+            self._coded[key] = list(code), codes
+        return self._coded[key]
+
+    def times(self, key: Hashable, time_format: str | None) -> Floats | None:
+        array = self._arrays[key]
         if pa.types.is_date(array.type):
             array = array.cast(pa.timestamp("ms"))
         if _is_text(array.type) and time_format is None:
             array = _cast_to_any(array, _DOUBLE, pa.timestamp("us", "UTC"), pa.timestamp("us"))
         if pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type):
             return _vector(array.cast(pa.int64())) / UNITS[array.type.unit][0]
-        if _is_numeric(array.type):
-            return parse_numbers(_vector(array), time_format)
-        return _each_distinct(array, lambda cell: parse_time(cell, time_format))
-
-    def _skip(
-        self, bad: Flags, lack: str, shown: list[int], columns: dict[int, Any], locate: Callable[[int], str]
-    ) -> None:
-        if len(rows := np.flatnonzero(bad)):
-            cells = {self._roles.names[c]: _as_text(columns[c].slice(int(rows[0]), 1))[0] for c in shown}
-            found = (f"{quote(cell)} in the column {quote(name)}" for name, cell in cells.items())
-            example = f"a row with {lack}: {' and '.join(found)}"
-            self._notes.skip(f"rows with {lack}", len(rows), self._at(locate, rows), example)
-
-    def _at(self, locate: Callable[[int], str], rows: Ints) -> str:
-        return f"{self._place}, {locate(int(rows[0]))}"
-
-
-def _is_label(cell: str) -> bool:
-    return not (cell in BLANKS or _STAMP.search(cell) or looks_like_date(cell))
+        return parse_numbers(_vector(array), time_format) if _is_numeric(array.type) else None
 
 
 def _flat(batch: Any) -> Any:
@@ -204,13 +126,16 @@ def _cast_to_any(array: Any, *kinds: Any) -> Any:
 
 
 def _as_text(array: Any) -> list[str]:
-    if pa.types.is_timestamp(array.type):
-        array = array.cast(pa.timestamp(array.type.unit))  # zones would need a time-zone database
+    zone = ""
+    if pa.types.is_timestamp(array.type):  # without its zone, which would need a time-zone database
+        array, zone = array.cast(pa.timestamp(array.type.unit)), "Z" if array.type.tz else ""
+    if pa.types.is_nested(array.type):
+        return [NESTED] * len(array)
     try:
-        cells = array.cast(pa.string()).to_pylist()
+        cells = (array if isinstance(array, pa.ExtensionArray) else array.cast(pa.string())).to_pylist()
     except pa.ArrowException:
-        cells = [None if cell is None else str(cell) for cell in array.to_pylist()]
-    return [(cell or "").strip() for cell in cells]
+        cells = array.to_pylist()
+    return ["" if cell is None else str(cell).strip() + zone for cell in cells]
 
 
 # Arrow's usual ways to and from NumPy import pandas, which takes longer than a small file does.
@@ -218,35 +143,9 @@ def _as_text(array: Any) -> list[str]:
 
 def _matrix(arrays: list[Any]) -> Floats:
     batch = pa.RecordBatch.from_arrays(arrays, [""] * len(arrays))
-    if not batch.num_rows:
-        return np.empty((0, len(arrays)))
     matrix: Floats = np.require(batch.to_tensor(null_to_nan=True).to_numpy(), requirements="W")
     return matrix
 
 
 def _vector(array: Any) -> Floats:
-    return _matrix([array.cast(_DOUBLE, safe=False)])[:, 0]
-
-
-def _doubles(vector: Floats) -> Any:
-    return pa.Array.from_buffers(_DOUBLE, len(vector), [None, pa.py_buffer(vector)])
-
-
-def _dictionary(array: Any) -> tuple[list[str], Ints]:
-    """The distinct cells as text, and the position of each row's among them."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    encoded = array.dictionary_encode(null_encoding="encode")
-    return _as_text(encoded.dictionary), np.from_dlpack(encoded.indices).astype(np.int64)
-
-
-def _pairs(names: list[str], codes: Ints, array: Any) -> tuple[list[tuple[str, str]], Ints]:
-    """As `_dictionary`, for a column that is already coded together with another."""
-    cells, more = _dictionary(array)
-    found, codes = np.unique(codes * len(cells) + more, return_inverse=True)
-    return [(names[code // len(cells)], cells[code % len(cells)]) for code in found.tolist()], codes
-
-
-def _each_distinct(array: Any, parse: Callable[[str], float]) -> Floats:
-    cells, codes = _dictionary(array)
-    return np.array(list(map(parse, cells)), float)[codes]
+    return _matrix([array.cast(_DOUBLE, safe=False)])[:, 0] if len(array) else np.empty(0)

@@ -1,88 +1,79 @@
-"""Messages, as lines of a file or as a broker's values, become blocks."""
+"""Messages become blocks, whether they are a broker's values, the lines of a file, or dicts."""
 
-import json
-import math
-import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import groupby
-from numbers import Real
-from operator import itemgetter
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
 
-from streamgl.connectors.blocks import (
-    BLOCK_CELLS,
-    MAX_NODES,
-    Block,
-    Codebook,
-    Readings,
-    Samples,
-    blank_out,
-    device_readings,
-)
+from streamgl.arrays import Floats, Ints
+from streamgl.checkpoint import State
+from streamgl.connectors.blocks import BLOCK_CELLS, MAX_NODES, Block
 from streamgl.connectors.layout import MAX_LINE_BYTES, Layout
-from streamgl.connectors.notes import listing, quote
-from streamgl.connectors.schema.fields import Plan, Planner
-from streamgl.inputs.numbers import BLANKS
-from streamgl.inputs.timestamps import parse_time
+from streamgl.connectors.messages.formats import Age, Record, flatten, has_long_number, parse_message
+from streamgl.connectors.messages.records import Records, keys_of
+from streamgl.connectors.notes import Notes, listing
+from streamgl.connectors.schema.column import ENOUGH_ROWS
+from streamgl.connectors.schema.pooling import Labels, PoolingError
+from streamgl.connectors.schema.reader import BAD_CELLS, Reader, Rows
+from streamgl.connectors.schema.roles import SENSOR, TIME, WAITING, Roles
+from streamgl.connectors.schema.timing import Table
+from streamgl.errors import InputError
 
 Message: TypeAlias = bytes | dict[Any, Any] | None
+Parser: TypeAlias = Callable[[Any], Record | list[Record]]
 
-MAX_DEPTH = 16
-_ZERO, _ONE = struct.pack("d", 0), struct.pack("d", 1)
+_STREAM_BATCH = 1000
+_SCANNED_FROM = 1 << 14  # bytes in a batch
 
 
 class Reject(NamedTuple):
-    """A message, or a field of one, that could not be used: the message's position in the batch, and why."""
+    """A message, or a field of one, that could not be used: its `position` in the batch, and the `reason`.
+
+    >>> Decoder(Layout()).decode([b"[1]"])[1]
+    [Reject(position=0, reason='not a JSON object')]
+    """
 
     position: int
     reason: str
 
 
-def parse_json(message: bytes) -> Any:
-    """What the JSON in `message` says, or a ValueError."""
-    try:
-        return orjson.loads(message)
-    except orjson.JSONDecodeError as error:
-        try:
-            fields = json.loads(message)  # takes the bare NaN and Infinity that Python producers write
-            orjson.dumps(fields)  # but also half surrogate pairs, which could never be written out again
-        except (ValueError, TypeError, RecursionError):
-            raise ValueError(f"not valid JSON: {error.msg}") from None
-        return fields
-
-
 class Decoder:
-    """Turns JSON messages into blocks. What a message gives never depends on the messages around it.
+    """Turns messages into blocks, by a `layout`. No message makes it raise.
 
-    With `guess`, a message's values as well as its names tell times and indexes from readings. That is for
-    sources such as Kafka, which have no first rows to settle the layout by. With `optional_time`, a message
-    may lack the field that the layout names as the time.
+    Its fields are judged as the columns of a file are, by the first batch in which each comes. So it has a
+    state, which belongs in a checkpoint. `guess` has no effect.
 
-    >>> blocks, rejects = Decoder(Layout()).decode([b'{"roof": 21.5, "hall": null}', b"[1]"])
-    >>> blocks[0].nodes, blocks[0].values.tolist(), rejects
-    (('roof', 'hall'), [[21.5, nan]], [Reject(position=1, reason='not a JSON object')])
+    A message may have `max_bytes`. `parser` turns it into a dict, or a list of them for several readings, or
+    raises ValueError. Single readings are rejected unless they are going to be `aligned`.
+
+    >>> blocks, _ = Decoder(Layout()).decode([b'{"roof": 21.5, "hall": 19}', b'{"roof": null, "hall": 20}'])
+    >>> blocks[0].nodes, blocks[0].values.tolist()
+    (('roof', 'hall'), [[21.5, 19.0], [nan, 20.0]])
     """
 
     def __init__(
         self,
         layout: Layout,
         max_bytes: int = MAX_LINE_BYTES,
-        guess: bool = False,
-        optional_time: bool = False,
-        parser: Callable[[bytes], Any] = parse_json,
+        guess: bool = True,
+        *,
+        parser: Parser = parse_message,
+        aligned: bool = True,
     ) -> None:
-        self._parser = parser
-        self.layout = layout
-        self._needs_time = layout.time is not None and not optional_time
-        self._max_bytes = max_bytes
-        self._nested = any("." in str(path) for path in (layout.time or "", *layout.values))
-        self._planner = Planner(layout, guess)
-        self._gaps: list[Reject] | None = None
+        self.layout, self._max_bytes, self._parser, self._aligned = layout, max_bytes, parser, aligned
+        self.refusal: str | None = None  # why every message is rejected, if the first ones pool devices
+        self._reader = Reader(layout, Notes(_unheard, _unheard), layout.time is not None, is_lenient=True)
+        self._keys: tuple[Hashable, ...] = ()  # of the latest batch, all of which have been judged
+        self._scanner: Any = None
+
+    @classmethod
+    def _of_file(cls, reader: Reader) -> "Decoder":
+        decoder = cls(reader.layout)
+        decoder._reader = reader
+        return decoder
 
     def decode(
         self,
@@ -92,225 +83,256 @@ class Decoder:
     ) -> tuple[list[Block], list[Reject]]:
         """The blocks that `messages` hold, in order, and the messages that were of no use.
 
-        A message may also be a dict. One with no time of its own takes that of `default_times`.
+        A message may also be a dict. One with no time of its own takes that of `default_times`, unless that
+        is negative or NaN. Each whole sample that is not rejected is one row.
 
         Given a list of `gaps`, a field that is no number is noted there, and the message's other readings are
         kept. Without one the message is rejected, so that nothing is ever lost unseen.
         """
-        self._gaps = gaps
-        rejects: list[Reject] = []
-        blocks: list[Block]
-        if self.layout.node is None:
-            blocks = [*_samples(self._each(self._read_sample, messages, default_times, rejects))]
+        if self.refusal is not None:
+            return [], [Reject(position, self.refusal) for position in range(len(messages))]
+        defaults = None if default_times is None else np.asarray(default_times, float)
+        reasons: dict[int, str] = {}
+        if (table := self._scan(messages)) is not None:
+            blocks = self._convert(table, None, np.arange(len(messages)), defaults, reasons, gaps)
         else:
-            columns = self._regular_devices(messages, default_times) or list(
-                zip(*self._each(self._read_device, messages, default_times, rejects), strict=True)
-            )
-            blocks = [self._readings(*columns)] if columns else []
-        for block in blocks:
-            blank_out(block.values, self.layout)
-        return blocks, rejects
+            records, origins, keys = self._parse(messages, reasons)
+            defaults = None if defaults is None else defaults[origins]
+            blocks = self._from_records(records, keys, origins, defaults, reasons, gaps)
+        return blocks, [Reject(*reject) for reject in sorted(reasons.items())]
 
-    def parse(self, message: bytes | None) -> dict[str, Any]:
-        """The object in `message`, or a ValueError that says what is wrong with it."""
-        if not message:
-            raise ValueError("an empty message or tombstone")
-        if len(message) > self._max_bytes:
-            raise ValueError(f"larger than the limit of {self._max_bytes:,} bytes")
-        fields = self._parser(message)
-        if type(fields) is not dict:
-            raise ValueError("not a JSON object")
-        return fields
+    def describe(self, *fallback: Any) -> str:
+        """What the fields were taken to mean. `fallback` says what serves as the time if none is."""
+        roles = self._reader.roles or Roles()
+        return "; ".join(roles.describe([*roles.of], fallback[-1]))
 
-    def describe(self, message: bytes, fallback: str) -> str:
-        """What a usable message is taken to mean. `fallback` says what serves as the time if it has none."""
-        return self._planner.describe(flatten(self.parse(message)), fallback)
+    def to_state(self) -> State:
+        reader = self._reader
+        roles = reader.roles and reader.roles.to_state()
+        return {"roles": roles, "labels": reader.labels.to_state(), "refusal": self.refusal} | {
+            "decimal": reader.decimal,
+            "repeated_hour": [*reader.repeated_hour.items()],
+        }
 
-    def _each(
-        self,
-        read: Callable[[dict[str, Any], float | None, int], tuple[Any, ...]],
-        messages: Sequence[Message],
-        default_times: Sequence[float] | None,
-        rejects: list[Reject],
-    ) -> list[tuple[Any, ...]]:
-        rows = []
+    @classmethod
+    def from_state(cls, state: State, layout: Layout, *options: Any, **named: Any) -> "Decoder":
+        """The decoder in `state`, which was made with this `layout`. The rest is as for a new one."""
+        decoder = cls(layout, *options, **named)
+        reader, decoder.refusal = decoder._reader, state["refusal"]
+        reader.roles = state["roles"] and Roles.from_state(state["roles"])
+        reader.labels, reader.decimal = Labels(state["labels"]), state["decimal"]
+        reader.repeated_hour = dict(state["repeated_hour"])
+        return decoder
+
+    def _scan(self, messages: Any) -> Table | None:
+        """The batch as a table, without parsing, if its messages differ in nothing but their values."""
+        if self._parser is not parse_message or not self._keys:
+            return None
+        try:
+            sizes = list(map(len, messages))
+            if sum(sizes) < _SCANNED_FROM or max(sizes) > self._max_bytes or isinstance(messages[0], dict):
+                return None
+            from streamgl.connectors.messages.scanner import Scanner
+
+            self._scanner = self._scanner or Scanner()
+            table: Table | None = self._scanner.scan(messages, self._keys)
+        except TypeError:  # a tombstone
+            return None
+        return table
+
+    def _parse(
+        self, messages: Any, reasons: dict[int, str]
+    ) -> tuple[list[Record], Ints, tuple[Hashable, ...]]:
+        """The flat records in `messages`, the position of the message that each came from, and their keys."""
+        if self._parser is parse_message:
+            with suppress(TypeError, ValueError):  # with no Python loop, unless a message is odd
+                records = list(map(orjson.loads, messages))
+                if {*map(type, records)} == {dict} and max(map(len, messages)) <= self._max_bytes:
+                    roles, text = self._reader.roles, b" ".join(messages)
+                    may_round = (not roles or roles.nodes or roles.suspects) and has_long_number(text)
+                    if text.count(b"{") == len(records) and not may_round:
+                        return records, np.arange(len(records)), keys_of(records)
+        records, origins = [], []
         for position, message in enumerate(messages):
             try:
-                fields = message if isinstance(message, dict) else self.parse(message)
-                rows.append(
-                    read(fields, None if default_times is None else default_times[position], position)
-                )
-            except (ValueError, OverflowError) as error:
-                rejects.append(Reject(position, str(error)))
-        return rows
+                found = self._records_in(message)
+            except ValueError as error:
+                reasons[position] = str(error)
+            else:
+                records += found
+                origins += [position] * len(found)
+        return records, np.array(origins, np.int64), keys_of(records) if records else ()
 
-    def _regular_devices(self, messages: Any, default_times: Sequence[float] | None) -> list[Any] | None:
-        """What `_read_device` would give, as columns and with no Python loop, unless any message is odd."""
-        try:
-            if max(map(len, messages)) > self._max_bytes:
-                return None
-            records = list(map(orjson.loads if self._parser is parse_json else self._parser, messages))
-            if set(map(type, records)) != {dict} or len(set(map(len, records))) > 1:
-                return None
-            plan = self._planner.plan_for(flatten(records[0]))
-            if not self._planner.is_shared(partial(_column, records)):
-                return None
-            devices, *values = (_column(records, path) for path in (plan.node, *plan.values))
-            stamps = [] if plan.time is None else _column(records, plan.time)
-            if not {*map(type, devices)} <= {str, int} or "" in devices or bool in {*map(type, stamps)}:
-                return None
-            if not all({*map(type, column)} <= {float, int, type(None)} for column in values):
-                return None
-            time_of = {stamp: parse_time(stamp, self.layout.time_format) for stamp in set(stamps)}
-        except (ValueError, TypeError, KeyError):
-            return None
-        times = list(map(time_of.__getitem__, stamps)) or default_times
-        if times is None or any(map(math.isnan, time_of.values())):
-            return None
-        return [devices, times, *values]
-
-    def _read_sample(self, fields: dict[str, Any], default_time: float | None, at: int) -> tuple[Any, ...]:
-        plan = self._planner.plan_for(fields)
-        packed = None if self._nested else _pack_plain(plan, fields)
-        if packed is None:
-            fields = flatten(fields)
-            plan = self._planner.plan_for(fields, has_text=True)
-            packed = _pack_plain(plan, fields)
-        if plan.unasked_node is not None:
-            name = quote(plan.unasked_node)
-            raise ValueError(
-                f"this looks like long format, one reading a message: give --node {name}, --value FIELD and "
-                f"--interval DURATION. If it is not, --ignore {name}"
-            )
-        if not plan.values:
-            raise ValueError(f"no readings among the fields [{listing(fields, 12)}]")
-        time = self._time(fields, plan, default_time)
-        if packed is not None:
-            return plan.values, packed, time
-        numbers = self._numbers(fields, plan, at)
-        return tuple(numbers), struct.pack(f"{len(numbers)}d", *numbers.values()), time
-
-    def _read_device(self, fields: dict[str, Any], default_time: float | None, at: int) -> tuple[Any, ...]:
-        if dict in map(type, fields.values()):
-            fields = flatten(fields)
-        plan = self._planner.plan_for(fields)
-        if plan.node not in fields:
-            raise ValueError(f"no field {plan.node!r} to name the node; it has {listing(fields, 12)}")
-        device = fields[plan.node]
-        if type(device) is float and device.is_integer():
-            device = int(device)
-        if type(device) not in (str, int) or device == "":
-            raise ValueError(f"no text or whole number in the field {plan.node!r} to name the node")
-        time = self._time(fields, plan, default_time)
-        if time is None:
-            raise ValueError("no time; name its field with --time")
-        if not any(map(fields.__contains__, plan.values)):
-            raise ValueError(f"no field {plan.values[0]!r}; it has {listing(fields, 12)}")
-        numbers = self._numbers(fields, plan, at)
-        return device, time, *(numbers.get(name, math.nan) for name in plan.values)
-
-    def _readings(self, devices: Sequence[str | int], times: Sequence[float], *columns: Any) -> Readings:
-        code = {device: index for index, device in enumerate(dict.fromkeys(devices))}
-        codes = np.fromiter(map(code.__getitem__, devices), np.int64, len(devices))
-        return device_readings(
-            self.layout, list(map(str, code)), codes, np.array(columns, float).T, np.array(times, float)
-        )
-
-    def _time(self, fields: dict[str, Any], plan: Plan, default: float | None) -> float | None:
-        written = None if plan.time is None else fields.get(plan.time)
-        if written is None:
-            if self._needs_time and default is None:
-                raise ValueError(f"no time in the field {plan.time!r}; it has {listing(fields, 12)}")
-            return default
-        time = parse_time(written, self.layout.time_format)
-        if math.isnan(time):
-            raise ValueError(f"{quote(written)} in the field {plan.time!r} is not a time; see --time-format")
-        return time
-
-    def _numbers(self, fields: dict[str, Any], plan: Plan, at: int) -> dict[str, float]:
-        """The readings by name. A field that is no number is left out, so that text never becomes a node."""
-        numbers, faults = {}, []
-        for name in plan.values:
-            try:
-                numbers[name] = (
-                    value if type(value := fields.get(name)) is float else self._number(value, name)
-                )
-            except (ValueError, OverflowError) as error:
-                faults.append(Reject(at, str(error)))
-        if faults:
-            blank_out(rest := np.array([*numbers.values()]), self.layout)
-            fewest = 2 if plan.node is None else 1  # a whole sample without a pair says nothing of the graph
-            if self._gaps is None or np.isfinite(rest).sum() < fewest:
-                raise ValueError(faults[0].reason)
-            self._gaps += faults
-        return numbers
-
-    def _number(self, value: Any, name: str) -> float:
-        if isinstance(value, Real) and not isinstance(value, bool):
-            return float(value)
-        if value is None or value in self.layout.missing:
-            return math.nan
-        if isinstance(value, str):
-            with suppress(ValueError):
-                return math.nan if value.strip() in BLANKS else float(value)
-        raise ValueError(
-            f"{quote(value)} in the field {quote(name)} is not a number; see --ignore and --missing"
-        )
-
-
-def flatten(fields: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
-    """`fields` with nested objects spread out under dotted paths."""
-    if depth > MAX_DEPTH:
-        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH}")
-    flat = {}
-    for key, value in fields.items():
-        if type(value) is dict:
-            flat.update(flatten(value, f"{prefix}{key}.", depth + 1))
+    def _records_in(self, message: Message) -> list[Record]:
+        if isinstance(message, dict):
+            content: Any = message
+        elif not message:
+            raise ValueError("an empty message or tombstone")
+        elif len(message) > self._max_bytes:
+            raise ValueError(f"larger than the limit of {self._max_bytes:,} bytes")
         else:
-            flat[prefix + key if prefix else key] = value
-    return flat
+            content = self._parser(message)
+        records = content if isinstance(content, list) else [content]
+        if not all(isinstance(record, dict) for record in records):
+            raise ValueError("not a JSON object")
+        if not records and self._reader.is_lenient:
+            raise ValueError("no readings that are numbers")
+        records = [flatten(record) if dict in map(type, record.values()) else record for record in records]
+        if any(len(record) > MAX_NODES for record in records):
+            raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
+        return records
 
+    def _from_records(
+        self,
+        records: list[Record],
+        keys: tuple[Hashable, ...],
+        origins: Ints,
+        defaults: Floats | None,
+        reasons: dict[int, str],
+        gaps: list[Reject] | None,
+    ) -> list[Block]:
+        if not records:
+            return []
+        cut = int(np.searchsorted(origins, origins[len(origins) // 2]))
+        if cut and (len(records) * len(keys) > 4 * BLOCK_CELLS or len(keys) > MAX_NODES):
+            return [
+                block
+                for part in (slice(cut), slice(cut, None))
+                for block in self._from_records(
+                    records[part],
+                    keys_of(records[part]),
+                    origins[part],
+                    None if defaults is None else defaults[part],
+                    reasons,
+                    gaps,
+                )
+            ]
+        for row, record in enumerate(records) if "timestamp" in keys else ():
+            if type(age := record.get("timestamp")) is Age:
+                record["timestamp"] = None
+                if defaults is not None and defaults[row] >= 0:
+                    defaults[row] += age
+        return self._convert(Records(records, keys), records, origins, defaults, reasons, gaps)
 
-def _column(records: list[dict[str, Any]], path: Any) -> list[Any]:
-    column: Iterable[Any] = records
-    for key in [path] if path in records[0] else path.split("."):
-        column = map(itemgetter(key), column)
-    return list(column)
+    def _judge(self, table: Records) -> None:
+        reader = self._reader
+        if reader.roles is not None and len(reader.roles.of) > 2 * MAX_NODES:  # names that never come again
+            reader.roles = None
+        new = [key for key in table.keys if reader.roles is None or key not in reader.roles.of]
+        if new or reader.roles is None:
+            reader.judge(table.head(new))
+        assert reader.roles is not None
+        self._keys = table.keys if reader.roles.of.keys() >= {*table.keys} else ()
 
-
-def _pack_plain(plan: Plan, fields: dict[str, Any]) -> bytes | None:
-    """The readings as doubles if all are plain numbers or null, which is the usual case and quick."""
-    readings = plan.pick(fields)
-    try:
-        packed = plan.pack(*readings)
-    except struct.error:
+    def _convert(
+        self,
+        table: Table,
+        records: list[Record] | None,
+        origins: Ints,
+        defaults: Floats | None,
+        reasons: dict[int, str],
+        gaps: list[Reject] | None,
+    ) -> list[Block]:
+        reader, earlier = self._reader, self._reader.roles
         try:
-            packed = plan.pack(*[math.nan if reading is None else reading for reading in readings])
-        except struct.error:
-            return None
-    # True and False pack as well.
-    return None if (_ONE in packed or _ZERO in packed) and bool in map(type, readings) else packed
+            if isinstance(table, Records) and (table.keys != self._keys or not table.keys):
+                self._judge(table)
+            if reader.is_long and not self._aligned:
+                raise InputError("single readings need --interval, the length of time that one sample covers")
+            rows = reader.read(table, defaults)
+        except InputError as error:
+            if not reader.is_lenient:
+                raise
+            if isinstance(error, PoolingError) and earlier is None and len(table) >= ENOUGH_ROWS:
+                self.refusal = str(error)
+            reader.roles, self._keys = earlier, ()
+            reasons.update(dict.fromkeys(origins.tolist(), str(error)))
+            return []
+        if reader.is_lenient:
+            self._drop_strangers(table, rows, records, origins, reasons)
+        if rows.faults or not rows.keep.all():
+            self._account(table, rows, origins, reasons, gaps)
+        return [block] if len(block := reader.block(table, rows)) else []
+
+    def _drop_strangers(
+        self, table: Table, rows: Rows, records: list[Record] | None, origins: Ints, reasons: dict[int, str]
+    ) -> None:
+        """A timed row of gaps is a sample, but not a message about something else."""
+        assert self._reader.roles is not None
+        of = self._reader.roles.of
+        if (
+            not self._reader.is_long
+            and len(origins) > 1
+            and (several := origins[1:][np.diff(origins) == 0]).size
+        ):
+            reasons.update(
+                dict.fromkeys(several.tolist(), "several samples in one message; send one in each")
+            )
+            rows.keep &= ~np.isin(origins, several)
+        for row in np.flatnonzero(rows.keep & ~np.isfinite(rows.values).any(axis=1)).tolist():
+            roles = set(map(of.get, table.keys if records is None else records[row]))
+            rows.keep[row] = (
+                SENSOR in roles
+                or (roles == {TIME} and not self._reader.is_long)
+                or (WAITING in roles and bool(self.layout.values))
+            )
+
+    def _account(
+        self, table: Table, rows: Rows, origins: Ints, reasons: dict[int, str], gaps: list[Reject] | None
+    ) -> None:
+        """Reject the messages of which nothing is left, and note what the others lose."""
+        faults = [(int(origins[row]), fault, row) for fault in rows.faults for row in fault.rows.tolist()]
+        at_fault = np.isin(origins, [position for position, _, _ in faults])
+        if gaps is None:
+            rows.keep &= ~at_fault
+        elif self._reader.is_lenient:
+            rows.keep &= ~at_fault | np.isfinite(rows.values).any(axis=1)
+        used = set(origins[rows.keep].tolist())
+        for position, fault, row in sorted(faults, key=lambda found: (found[0], found[1].kind == BAD_CELLS)):
+            if position in used and gaps is not None:
+                gaps.append(Reject(position, fault.explain(row)))
+            elif position not in reasons:
+                reasons[position] = fault.explain(row)
+        wanted = (
+            f"no field {listing(self.layout.values)} with a number" if self.layout.values else "no readings"
+        )
+        for position in {*origins.tolist()} - used if self._reader.is_lenient else ():
+            reasons.setdefault(position, f"{wanted} among the fields [{listing(table.keys, 12)}]")
 
 
-def _samples(rows: list[tuple[Any, ...]]) -> Iterator[Samples]:
-    """Blocks over the union of the rows' nodes, so that messages with differing keys still share one."""
-    for timed, stretch in groupby(rows, lambda row: row[2] is not None):
-        codebook = Codebook()
-        parts: list[Any] = []
-        times: list[float] = []
-        for nodes, alike in groupby(stretch, itemgetter(0)):
-            width = len(codebook.nodes) + len(nodes)
-            if parts and (len(times) * width > BLOCK_CELLS or width > MAX_NODES):
-                yield _assemble(codebook, parts, times, timed)
-                codebook, parts, times = Codebook(), [], []
-            _, packed, stamps = zip(*alike, strict=True)
-            parts.append((len(times), codebook.encode(nodes), np.frombuffer(b"".join(packed))))
-            times += stamps
-        yield _assemble(codebook, parts, times, timed)
+def read_messages(
+    batches: Iterable[Sequence[Message] | None], reader: Reader, unit: str
+) -> Iterator[Block | None]:
+    """The blocks in the messages of a file or a stream. Each `unit` of no use is counted and skipped."""
+    decoder, done, is_usable = Decoder._of_file(reader), 0, False
+    for batch in batches:
+        if batch is None:
+            yield None
+            continue
+        gaps: list[Reject] = []
+        blocks, rejects = decoder.decode(batch, gaps=gaps)
+        rejects = [r for r in rejects if not isinstance(line := batch[r.position], bytes) or line.strip()]
+        if not (is_usable := is_usable or reader.roles is not None) and len(rejects) > 1:
+            raise InputError(
+                f"{reader.place}, {unit} {done + rejects[0].position + 1:,}: {rejects[0].reason}"
+            )
+        for kind, noun, found in (BAD_CELLS, "field", gaps), (f"unusable {unit}s", unit, rejects):
+            if found:
+                place = f"{reader.place}, {unit} {done + found[0].position + 1:,}"
+                reader.notes.skip(kind, len(found), place, f"a {noun}: {found[0].reason}")
+        yield from blocks
+        done += len(batch)
 
 
-def _assemble(codebook: Codebook, parts: list[Any], times: list[float], timed: bool) -> Samples:
-    values = np.full((len(times), len(codebook.nodes)), math.nan)
-    for start, columns, readings in parts:
-        values[start : start + len(readings) // len(columns), columns] = readings.reshape(-1, len(columns))
-    return Samples(codebook.nodes, values, np.array(times, float) if timed else None)
+def read_stream(stream: Iterable[Any], reader: Reader) -> Iterator[Block | None]:
+    """The blocks in a river stream or dataset of `(x, y)` pairs, or in any iterable of dicts.
+
+    Numbers may be text, as `river.stream.iter_csv` gives them. The target `y` is not used.
+    """
+    reader.open("the stream")
+    rows = (dict(item if isinstance(item, Mapping) else item[0]) for item in stream)
+    return read_messages(iter(lambda: list(islice(rows, _STREAM_BATCH)), []), reader, "row")
+
+
+def _unheard(_remark: str) -> None:
+    pass

@@ -1,89 +1,110 @@
-"""Dicts become blocks: the rows of JSON Lines, and of river's streams and datasets."""
+"""Dicts as a table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import islice
+import math
+import struct
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from itertools import chain, repeat, starmap
+from numbers import Real
+from operator import itemgetter
 from typing import Any
 
-from streamgl.connectors.blocks import Block, check_width
-from streamgl.connectors.layout import Layout
-from streamgl.connectors.messages.decode import Decoder, flatten
-from streamgl.connectors.notes import Notes, listing
-from streamgl.connectors.schema.fields import respelled
-from streamgl.connectors.schema.guesses import names_id
+import numpy as np
+
+from streamgl.arrays import Floats
+from streamgl.connectors.messages.formats import Record
 from streamgl.connectors.schema.roles import Head
-from streamgl.errors import InputError
-from streamgl.inputs.numbers import BLANKS, is_number
+from streamgl.connectors.schema.timing import NESTED, Coded
+from streamgl.inputs.timestamps import parse_numbers
 
-_BATCH = 1000
-
-
-def read_stream(
-    stream: Iterable[Any], layout: Layout, notes: Notes, needs_time: bool = False
-) -> Iterator[Block]:
-    """The blocks in a river stream or dataset of `(x, y)` pairs, or in any iterable of dicts.
-
-    Numbers may be text, as `river.stream.iter_csv` gives them. The target `y` is not used. A row that cannot
-    be read raises InputError, after the rows before it have been given.
-    """
-    rows = (dict(item if isinstance(item, Mapping) else item[0]) for item in stream)
-    decoder, done = None, 0
-    while batch := list(islice(rows, _BATCH)):
-        decoder = decoder or decoder_for(layout, "the stream", batch, notes, needs_time)
-        blocks, rejects = decoder.decode(batch)
-        if rejects:
-            yield from decoder.decode(batch[: rejects[0].position])[0]
-            raise InputError(f"the stream, row {done + rejects[0].position + 1:,}: {rejects[0].reason}")
-        yield from blocks
-        done += len(batch)
+_PLAIN = {float, int, type(None)}
+_LARGEST = 1e308
 
 
-def decoder_for(
-    layout: Layout, place: str, records: Sequence[dict[Any, Any]], notes: Notes, needs_time: bool
-) -> Decoder:
-    """A decoder that knows what the first `records` show: the time, its format, and what to leave out."""
-    layout.check_suits_records(place)
-    flat = [flatten(record) for record in records]
-    keys = list(dict.fromkeys(key for record in flat for key in record))
-    keys += [name for name in layout.values if name not in keys and len(layout.values) > 1]  # may come later
-    check_width(place, len(keys))
-    flat = flat[: Head.rows_for(len(keys))]
-    cells = [
-        ["" if (cell := record.get(key)) is None else str(cell).strip() for record in flat] for key in keys
-    ]
-    # Records need not all have the same fields, so one to ignore may be absent, and a number is no position.
-    spelled = respelled(layout, keys)
-    ignored = [str(key) for key in keys if spelled.ignores(str(key))]
-    head = Head(place, list(map(str, keys)), cells)
-    roles = head.assign(replace(layout, ignore=tuple(ignored)), notes, needs_time)
-    if roles.clock:
-        apart = "the date and the time of day are in separate fields; join them in one"
-        if needs_time:
-            raise InputError(f"{place}: {apart}")
-        notes.tell(place, f"going on without times, as {apart}")
-        roles = replace(roles, time=None, clock={})
+class Records:
+    """Flat dicts, which need not all have the same `keys`."""
 
-    if not layout.values:
-        words = [c for c in roles.values if _all_words(cells[c], layout)]
-        ids = [c for c in roles.values if c not in words and "." in (name := str(keys[c])) and names_id(name)]
-        kinds = {"text; --missing marks a word as a gap": words, "an index; --value picks the sensors": ids}
-        for kind, columns in kinds.items():
-            if columns:
-                notes.tell(place, f"left out {listing(keys[c] for c in columns)} as {kind}")
-        roles = replace(roles, values=sorted({*roles.values} - {*words, *ids}))
-    notes.tell(place, roles.describe())
-    used = {*roles.values, roles.node, roles.time}
-    settled = replace(
-        layout,
-        time=None if roles.time is None else keys[roles.time],
-        time_format=roles.time_format,
-        node=None if roles.node is None else keys[roles.node],
-        values=tuple(keys[column] for column in roles.values) if layout.values else (),
-        ignore=(*layout.ignore, *(str(key) for column, key in enumerate(keys) if column not in used)),
-    )
-    return Decoder(settled, optional_time=not (needs_time or layout.time))
+    def __init__(self, records: Sequence[Record], keys: tuple[Hashable, ...]) -> None:
+        self._records, self.keys = records, keys
+        self._coded: dict[Hashable, Coded] = {}
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def head(self, new: Sequence[Hashable]) -> Head:
+        """The first rows, and the first that has each of the `new` keys."""
+        rows = list(self._records[: Head.rows_for(len(self.keys))])
+        lacking = set(new).difference(*rows)
+        for record in self._records if lacking else ():
+            if not lacking.isdisjoint(record):
+                rows.append(record)
+                lacking.difference_update(record)
+        return Head(self.keys, [[as_text(row.get(key)) for row in rows] for key in self.keys], is_open=True)
+
+    def numbers(self, keys: Sequence[Hashable]) -> tuple[Floats, list[int]]:
+        if len(keys) > 1:
+            with suppress(KeyError, struct.error, TypeError):
+                packed = starmap(struct.Struct(f"{len(keys)}d").pack, map(itemgetter(*keys), self._records))
+                values = np.frombuffer(bytearray().join(packed)).reshape(-1, len(keys))
+                rows, columns = np.nonzero((values == 0) | (values == 1))  # True and False pack as well
+                found = map(
+                    dict.get,
+                    map(self._records.__getitem__, rows.tolist()),
+                    map(keys.__getitem__, columns.tolist()),
+                )
+                if bool not in map(type, found):
+                    return values, []
+        cells = [cell for record in self._records for cell in map(record.get, keys)]
+        wordy = []
+        if not _PLAIN.issuperset(map(type, cells)):
+            wordy = [
+                at for at in range(len(keys)) if not _PLAIN.issuperset(map(type, cells[at :: len(keys)]))
+            ]
+            for at in wordy:
+                cells[at :: len(keys)] = repeat(None, len(self))
+        return _floats(cells).reshape(len(self), len(keys)), wordy
+
+    def coded(self, key: Hashable) -> Coded:
+        if key not in self._coded:
+            cells = self._column(key)
+            if not {str, *_PLAIN}.issuperset(map(type, cells)):
+                cells = list(map(as_text, cells))
+            distinct = dict.fromkeys(cells)
+            texts = list(map(as_text, distinct))
+            code = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+            codes = dict(zip(distinct, map(code.__getitem__, texts), strict=True))
+            self._coded[key] = list(code), np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+        return self._coded[key]
+
+    def times(self, key: Hashable, time_format: str | None) -> Floats | None:
+        cells = self._column(key)
+        return parse_numbers(_floats(cells), time_format) if _PLAIN.issuperset(map(type, cells)) else None
+
+    def _column(self, key: Hashable) -> list[Any]:
+        return list(map(dict.get, self._records, repeat(key)))
 
 
-def _all_words(cells: list[str], layout: Layout) -> bool:
-    filled = [cell for cell in cells if cell not in BLANKS and cell not in layout.missing]
-    return bool(filled) and not any(map(is_number, filled))
+def keys_of(records: Sequence[Record]) -> tuple[Hashable, ...]:
+    first = list(records[0])
+    are_alike = all(map(first.__eq__, map(list, records)))
+    return tuple(first if are_alike else dict.fromkeys(chain.from_iterable(records)))
+
+
+def as_text(cell: Any) -> str:
+    """`cell` as a table would show it."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if cell is None or isinstance(cell, bool):
+        return "" if cell is None else str(cell).lower()
+    if isinstance(cell, Real) and not isinstance(cell, int | np.integer):
+        return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    if isinstance(cell, list | dict):
+        return NESTED
+    return "" if type(cell).__name__ in ("NAType", "NaTType") else str(cell)
+
+
+def _floats(cells: list[Any]) -> Floats:
+    try:
+        return np.array(cells, float)
+    except OverflowError:
+        return np.array([cell if cell is None or abs(cell) < _LARGEST else None for cell in cells], float)

@@ -1,1 +1,1 @@
-"""What each column or field means, judged from records. Nothing here does I/O."""
+"""What the columns of any source mean, with no I/O: `roles.judge` decides, and `reader.Reader` applies it."""

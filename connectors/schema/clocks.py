@@ -1,104 +1,211 @@
-"""A time of day that has columns of its own, beside a column of dates."""
+"""Which columns hold the time: one whole, or a date and a time of day, each of which may be in parts."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from typing import TypeAlias
 
-from streamgl.connectors.layout import names_index
 from streamgl.connectors.notes import quote
 from streamgl.connectors.schema.column import Column, successive
+from streamgl.connectors.schema.names import names_clock, names_index
+from streamgl.connectors.schema.timing import PARTS, Timing
 from streamgl.errors import InputError
-from streamgl.inputs.numbers import parse_number
-from streamgl.inputs.timestamps import time_of_day
+from streamgl.inputs.timestamps import is_local, parse_time, possible_formats, time_of_day
 
-# The columns that add up to the time of day, by position, each with what reads its cells as seconds.
-Clock: TypeAlias = dict[int, Callable[[str], float]]
+Parts: TypeAlias = dict[Column, str]
 
-_NAMES_CLOCK = re.compile(
-    r"(local|utc)?[ _]?(time|hour|hhmm(ss)?|hrmn|(uhr)?zeit|heure|hora)([ _(\[]+(utc|local|hhmm(ss)?)[)\]]?)?"
-)
-_PARTS = (  # names, the largest value, the seconds in one, and the finest step in seconds
-    (re.compile(r"(hours?|hr|hh|he|stunde|heure|hora)([ _]?(of[ _]?day|ending|\(?utc\)?))?"), 24, 3600, 900),
-    (re.compile(r"minutes?|min|mm"), 59, 60, 60),
-    (re.compile(r"seconds?|sec|ss"), 60, 1, 0),
-)
+_NAMES = {
+    part: re.compile(f"[#%]?({pattern})")
+    for part, pattern in {
+        "year": "year|yr|yy(yy)?|jahr",
+        "month": "month|mon?|mm|monat",
+        "day": "day|dd|dy|tag",
+        "day of the year": r"doy|day[ _]?of[ _]?year|[jy]day|julian[ _]?day|day",
+        "hour": r"(hours?|hr|hh|he|stunde|heure|hora)([ _]?(of[ _]?day|ending|\(?utc\)?))?",
+        "minute": "minutes?|min|mm|mn",
+        "second": "seconds?|sec|ss",
+    }.items()
+}
 _RANGE = re.compile(r"\d\d?:\d\d ?-\d\d:\d\d")  # whose end would pass for a zone
 
 
-def names_clock(column: Column) -> bool:
-    return _NAMES_CLOCK.fullmatch(column.name.lower()) is not None
+def find_parts(
+    given: list[Column], free: list[Column], nodes: list[Column], time_format: str | None
+) -> Parts:
+    """The columns of the time: those `given`, with any that complete a single one, or else some of `free`."""
+    if len(given) > 1:
+        return _given_parts(given, time_format)
+    time = given[0] if given else guess_time(free)
+    free = [column for column in free if column is not time]
+    if time is not None and time.holds_days() and time_format not in ("s", "ms", "us", "ns"):
+        return {time: "text"} | _clock([time], free, nodes)
+    if time is not None and (
+        time.holds_dates() or time.is_recent() or time_format in ("s", "ms", "us", "ns")
+    ):
+        return {time: "text"}
+    others = free if time is None else [time, *free]
+    date = next(({column: "text"} for column in free if column.holds_days()), None) or _calendar(others)
+    clock = _clock([*date], [column for column in others if column not in date], nodes) if date else {}
+    return date | clock if time is None or time in date or time in clock else {time: "text"}
 
 
-def find_clock(date: Column, others: Sequence[Column], nodes: Sequence[Column] = ()) -> Clock:
-    """Those of `others` that hold the time of day on each `date`. One that leaves a doubt is refused."""
-    dated = [any(map(str.isdecimal, cell)) for cell in date.cells]  # which a row of totals is not
-    (date,), others, nodes = (
-        [replace(column, cells=list(compress(column.cells, dated))) for column in columns]
-        for columns in ([date], others, nodes)
-    )
-    named = [c for c in others if names_clock(c) and c.example and not (c.holds_dates() or c.is_recent())]
-    clock = _whole(date, named, others, nodes) or _in_parts(date, others, nodes)
-    for column in named:
-        clock = clock or _in_digits(column, date)
-    first = next((column for column in others if column.position == next(iter(clock), None)), None)
-    if first and not any(s < 3600 or s >= 13 * 3600 for s in map(clock[first.position], first.cells)):
-        for column in others:
-            if column.example and all(cell.upper() in ("AM", "PM") for cell in column.filled):
-                raise InputError(
-                    f"AM and PM are apart from the time of day, in the column {quote(column.name)}; "
-                    "join them in one column, as in 1:05 PM"
-                )
-    return clock
+def guess_time(free: Sequence[Column]) -> Column | None:
+    # Of `date` and `timestamp`, the finer is meant.
+    filled = [column for column in free if column.example]
+    named = sorted(filter(Column.is_named_time, filled), key=lambda column: column.name.lower() == "date")
+    numeric = (column for at, column in enumerate(filled) if column.counts_time(filled[at - 1]))
+    found: tuple[Iterable[Column], ...] = named, filter(Column.holds_dates, filled), numeric
+    return next((column for columns in found for column in columns), None)
 
 
-def _whole(date: Column, named: list[Column], others: Sequence[Column], nodes: Sequence[Column]) -> Clock:
-    """A column of cells such as 13:05. Under any other name than a clock's it may be a duration."""
-    for column in (*named, *others):
-        is_clock = not math.isnan(time_of_day(column.example)) and not _RANGE.fullmatch(column.example)
-        if is_clock and (column in named or _orders_rows(column, time_of_day, [date], nodes)):
-            return {column.position: time_of_day}
+def timing_of(parts: Parts, given: str | None, settled: Iterable[str | None]) -> Timing:
+    """How to read `parts`. Of two formats that fit, one that was `settled` for earlier rows holds."""
+    keys = {column.key: part for column, part in parts.items()}
+    text = [column for column, part in parts.items() if part == "text"]
+    cells = _joined(text)
+    formats = [given] if given or not cells else possible_formats(cells)
+    if given and cells and all(math.isnan(parse_time(cell, given)) for cell in cells):
+        formats = []
+    if len(formats := [each for each in formats if each in settled][:1] or formats) == 1:
+        clock = [column.example for column, part in parts.items() if part == "clock"]
+        local = all(is_local(cell, formats[0]) for cell in (*cells[:1], *clock))
+        return Timing(keys, formats[0], local, " ".join(column.example for column in parts))
+    what = f"{quote(cells[0])} in the column {' and '.join(quote(column.name) for column in text)}"
+    if formats:
+        choices = " or ".join(f"--time-format '{time_format}'" for time_format in formats)
+        raise InputError(f"{what} can be read in two ways; settle it with {choices}")
+    raise InputError(f"{what} is not a time in {given or 'a known format'}; see --time-format")
+
+
+def _joined(columns: Sequence[Column]) -> list[str]:
+    return [
+        " ".join(cells) for cells in zip(*(column.cells for column in columns), strict=True) if all(cells)
+    ]
+
+
+def _given_parts(given: list[Column], time_format: str | None) -> Parts:
+    """Several columns that the user named, from the coarsest to the finest."""
+    first, *rest = given
+    is_year = _reads(first, PARTS["year"]) and time_format is None
+    if not (
+        is_year or (first.holds_days() and all(column.is_code and not column.is_text for column in rest))
+    ):
+        return dict.fromkeys(given, "text")
+    parts, wanted = {first: "year" if is_year else "text"}, ["hour", "minute", "second"]
+    if is_year:
+        by_month = _reads(rest[0], PARTS["month"]) and not _is_named(rest[0], "day of the year")
+        wanted = [*(["month", "day"] if by_month else ["day of the year"]), *wanted]
+    for column, part in zip(rest, [*wanted, *["second"] * len(rest)], strict=False):
+        if part == "hour" and column is rest[-1] and ":" in column.example:
+            part = "clock"
+        elif part == "hour" and ("hhmm" in column.name.lower() or max(map(len, column.cells)) > 2):
+            part = _packing(column)
+        if part in parts.values() or not _reads(column, PARTS[part]):
+            return dict.fromkeys(given, "text")
+        parts[column] = part
+    return parts
+
+
+def _calendar(columns: Sequence[Column]) -> Parts:
+    """Columns of the year, and of the month and day or of the day of the year."""
+    for wanted in ("year", "month", "day"), ("year", "day of the year"):
+        parts: Parts = {}
+        for part in wanted:
+            if (column := _find(part, (column for column in columns if column not in parts))) is None:
+                break
+            parts[column] = part
+        else:
+            return parts
     return {}
 
 
-def _in_parts(date: Column, others: Sequence[Column], nodes: Sequence[Column]) -> Clock:
+def _find(part: str, columns: Iterable[Column]) -> Column | None:
+    return next((c for c in columns if _is_named(c, part) and _reads(c, PARTS[part])), None)
+
+
+def _is_named(column: Column, part: str) -> bool:
+    return _NAMES[part].fullmatch(column.name.lower()) is not None
+
+
+def _clock(date: list[Column], others: Sequence[Column], nodes: Sequence[Column]) -> Parts:
+    """Those of `others` that hold the time of day on each `date`. One that leaves a doubt is refused."""
+    whole = {column.position: column for column in others}
+    dated = [any(map(str.isdecimal, cell)) for cell in date[0].cells]  # which a row of totals is not
+    date, others, nodes = (
+        [replace(column, cells=list(compress(column.cells, dated))) for column in columns]
+        for columns in (date, others, nodes)
+    )
+    named = [
+        c for c in others if names_clock(c.name) and c.example and not (c.holds_dates() or c.is_recent())
+    ]
+    clock = _whole(date, named, others, nodes) or _in_parts(date, others, nodes)
+    for column in named:
+        clock = clock or _in_digits(column, date)
+    for first, part in [*clock.items()][:1]:
+        half = next((c for c in others if c.example and {*map(str.upper, c.filled)} <= {"AM", "PM"}), None)
+        if half and not any(s < 3600 or s >= 13 * 3600 for s in map(PARTS[part], first.cells)):
+            if part != "clock" or len(date) > 1:
+                raise InputError(
+                    f"AM and PM are apart from the time of day, in the column {quote(half.name)}; "
+                    "join them in one column, as in 1:05 PM"
+                )
+            clock = {first: "text", half: "text"}
+    return {whole[column.position]: part for column, part in clock.items()}
+
+
+def _whole(
+    date: list[Column], named: list[Column], others: Sequence[Column], nodes: Sequence[Column]
+) -> Parts:
+    """A column of cells such as 13:05. Under any other name than a clock's it may be a duration."""
+    for column in (*named, *others):
+        is_clock = not math.isnan(time_of_day(column.example)) and not _RANGE.fullmatch(column.example)
+        if is_clock and (column in named or _orders_rows(column, time_of_day, date, nodes)):
+            return {column: "clock"}
+    return {}
+
+
+def _in_parts(date: list[Column], others: Sequence[Column], nodes: Sequence[Column]) -> Parts:
     """Columns of hours, minutes and seconds. `hours`, `min` or `mm` may as well be a measurement."""
-    parts: dict[Column, Callable[[str], float]] = {}
-    for names, most, unit, step in _PARTS:
-        read = partial(_part, most, unit, step)
-        fitting = (c for c in others if names.fullmatch(c.name.lower()) and _reads(c, read))
-        if (part := next(fitting, None)) is None:
+    parts: Parts = {}
+    for part in "hour", "minute", "second":
+        if (column := _find(part, others)) is None:
             break
-        parts[part] = read
+        parts[column] = part
     while parts:
         *coarser, last = parts
-        if names_index(last.name) or _orders_rows(last, parts[last], [date, *coarser], nodes):
+        in_style = [column.name.lower() for column in parts] == ["hh", "mm", "ss"][: len(parts)]
+        if (
+            names_index(last.name)
+            or in_style
+            or _orders_rows(last, PARTS[parts[last]], [*date, *coarser], nodes)
+        ):
             break
         del parts[last]
-    return {part.position: read for part, read in parts.items()}
+    return parts
 
 
-def _in_digits(column: Column, date: Column) -> Clock:
+def _in_digits(column: Column, date: list[Column]) -> Parts:
     """What a column that is named as a clock holds, if not 13:05. Elapsed times are no clock."""
-    name, widths = column.name.lower(), set(map(len, column.filled))
-    spans_days = len(set(date.cells)) > 1
-    packed = partial(_packed, 6 if max(widths) > 4 or "hhmmss" in name else 4)
+    widths, spans_days = set(map(len, column.filled)), len(set(_joined(date))) > 1
     # Just after midnight and without its zeros, 130 may be 01:30 or 00:01:30.
     is_plain = max(widths) > 2 and (spans_days or min(widths) > 2 or max(widths) > 4)
-    if (is_plain or "hhmm" in name) and _reads(column, packed):
-        return {column.position: packed}
+    if (is_plain or "hhmm" in column.name.lower()) and _reads(column, PARTS[_packing(column)]):
+        return {column: _packing(column)}
     if spans_days and column.steps is not None:
         return {}
-    if spans_days and _reads(column, hours := partial(_part, *_PARTS[0][1:])):
-        return {column.position: hours}
+    if spans_days and _reads(column, PARTS["hour"]):
+        return {column: "hour"}
     raise InputError(
         f"{quote(column.filled[-1])} in the column {quote(column.name)} is not a time of day beyond doubt; "
         "write it as 13:05:00, or call a column of whole numbers hour, hhmm or hhmmss, or --ignore either "
-        f"it or {quote(date.name)}"
+        f"it or {quote(date[0].name)}"
     )
+
+
+def _packing(column: Column) -> str:
+    return "hhmmss" if max(map(len, column.cells)) > 4 or "hhmmss" in column.name.lower() else "hhmm"
 
 
 def _reads(column: Column, read: Callable[[str], float]) -> bool:
@@ -110,23 +217,10 @@ def _orders_rows(
     column: Column, read: Callable[[str], float], times: list[Column], nodes: Sequence[Column]
 ) -> bool:
     """Whether many rows share their `times` and node, and it tells them apart: in order, if they are wide."""
-    if len(times) == 1 == len(set(zip(times[0].cells, column.cells, strict=True))):
-        return column.position == times[0].position + 1  # the first rows are all of one moment
-    steps = [read(column.cells[b]) - read(column.cells[a]) for a, b in successive([*times, *nodes])]
+    if len(set(_joined([*times, column]))) == 1:
+        return column.position == times[-1].position + 1  # the first rows are all of one moment
+    pairs = successive([*times, *nodes], len(column.cells))
+    steps = [read(column.cells[b]) - read(column.cells[a]) for a, b in pairs]
     rises, falls = sum(step > 0 for step in steps), sum(step < 0 for step in steps)
     in_order = bool(nodes) or 10 * min(rises, falls) <= rises + falls
     return 4 * len(steps) >= len(column.cells) and rises + falls >= min(3, len(steps)) and in_order
-
-
-def _packed(width: int, cell: str) -> float:
-    """1305, 130500 or 13.05.00, which may have lost its leading zeros."""
-    cell = cell.replace(".", "") if cell.count(".") == 2 else cell
-    digits = re.fullmatch(r"([01]\d|2[0-4])([0-5]\d)([0-5]\d)?", cell.zfill(width))
-    return time_of_day(":".join(digits.groups("00"))) if digits else math.nan
-
-
-def _part(most: int, unit: int, step: int, cell: str) -> float:
-    number = parse_number(cell)
-    if number is None or not 0 <= number <= most or (step and number * unit % step):
-        return math.nan
-    return number * unit

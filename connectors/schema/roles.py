@@ -1,261 +1,328 @@
-"""Which column is the time, which are sensors and which are neither, judged from the first rows."""
+"""The one judge of columns: which is the time, which name the node, which are sensors and which neither."""
 
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 
+from streamgl.checkpoint import State
 from streamgl.connectors.layout import Layout
-from streamgl.connectors.notes import Notes, counted, listing, quote
-from streamgl.connectors.schema.clocks import Clock, find_clock, names_clock
-from streamgl.connectors.schema.column import Column
-from streamgl.connectors.schema.quantities import find_quantities
+from streamgl.connectors.notes import counted, listing, quote
+from streamgl.connectors.schema import names
+from streamgl.connectors.schema.clocks import find_parts, timing_of
+from streamgl.connectors.schema.column import ENOUGH_ROWS, Column
+from streamgl.connectors.schema.devices import CHANGES, RECURS, find_splitters, suspicion
+from streamgl.connectors.schema.timing import Timing
 from streamgl.errors import InputError
-from streamgl.inputs.numbers import is_number, parse_number
-from streamgl.inputs.timestamps import parse_time, possible_formats
+from streamgl.inputs.numbers import BLANKS, is_number, parse_number
+
+# The roles. A column that is WAITING has held no number yet, and becomes a SENSOR with its first.
+TIME, NODE, SENSOR, WAITING, IGNORED, UNPICKED = (
+    "time",
+    "node",
+    "sensor",
+    "no numbers",
+    "ignored",
+    "not picked",
+)
+INDEX, TEXT, LABEL = "a time or an index", "text", "a label"
+_CODES = {"an id": names.names_id, "a quality flag": names.names_flag, LABEL: names.names_label}
 
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+[^\d.,]+|[ %°][^\d.,]*)")
 _NUMBERED = re.compile(r"(\D+?)[ _.-]?\d+")
 _CELLS_JUDGED = 100
+_NAMES_SHOWN = 60
+_METRIC_ALIASES = {"measurement": "name", "time": "timestamp"}  # line protocol's words for Telegraf's
 
 
-@dataclass(frozen=True)
+@dataclass
 class Roles:
-    """The positions of the columns that are read. `clock` is the time of day where `time` is only a date."""
+    """What was settled about a source's columns."""
 
-    names: Sequence[str]
-    values: list[int]
-    node: int | None
-    time: int | None
-    clock: Clock
-    time_format: str | None
-    needs_time: bool
-    subnodes: list[int]
-    quantities: list[int]  # by their names, these may say what a row measures
+    of: dict[Hashable, str] = field(default_factory=dict)
+    nodes: dict[Hashable, int] = field(default_factory=dict)  # each with its place in a node's name
+    timings: list[Timing] = field(default_factory=list)  # a row's time is the first of these that it has
+    picked: dict[Hashable, str] = field(default_factory=dict)  # each with its name as the user gave it
+    suspects: dict[Hashable, str] = field(default_factory=dict)  # labels that may yet show a second device
+    splitters: list[Hashable] = field(default_factory=list)  # those that the first rows show to
+    doubt: str | None = None  # why the times cannot be read
 
     @property
-    def nodes(self) -> list[int]:
-        """The columns that make up the name of a node."""
-        return [] if self.node is None else [self.node, *self.subnodes]
+    def node_keys(self) -> list[Hashable]:
+        return sorted(self.nodes, key=lambda key: (self.nodes[key], str(key)))
 
-    @property
-    def times(self) -> list[int]:
-        return [] if self.time is None else [self.time, *self.clock]
+    def values(self, keys: Sequence[Hashable]) -> list[Hashable]:
+        """Those of `keys` that hold readings, or may."""
+        present = [key for key in keys if self.of.get(key) in (SENSOR, WAITING)]
+        return sorted(present, key=[*self.picked].index) if self.picked else present
 
-    @property
-    def labels(self) -> list[int]:
-        """The columns that are read, but not as readings."""
-        return [*self.nodes, *self.times, *self.quantities]
+    def explain(self, key: Hashable) -> str:
+        role = self.of[key]
+        for timing in self.timings:
+            if (part := timing.parts.get(key)) is not None:
+                return f"time: {timing.format or 'as written' if part == 'text' else part}"
+        return {NODE: "names the node", SENSOR: SENSOR}.get(role, f"left out: {role}")
 
-    @property
-    def unused(self) -> set[str]:
-        return {*self.names} - {self.names[column] for column in (*self.values, *self.labels)}
+    def describe(
+        self, keys: Sequence[Hashable], no_time: str = "no time column", is_whole: bool = True
+    ) -> list[str]:
+        """What `keys` were taken to mean: a sentence on those that are used, and one for each other role."""
+        by_role = defaultdict(list)
+        for key in keys:
+            by_role[self.of.get(key, INDEX)].append(key)
+        sensors = by_role.pop(SENSOR, [])
+        used = f"{counted(len(sensors), 'column')} of readings ({listing(sensors, _NAMES_SHOWN)})"
+        if by_role.pop(NODE, None):
+            nodes = _and(key for key in self.node_keys if key in keys)
+            used = f"long format, nodes in {nodes}, readings in {listing(sensors, _NAMES_SHOWN)}"
+        if by_role.pop(TIME, None):
+            timing = next(timing for timing in self.timings if not {*timing.parts}.isdisjoint(keys))
+            no_time = f"time in {_and(timing.parts)}" + (f" as {timing.format}" if timing.format else "")
+        sentences = [f"{used}; {no_time}"] if is_whole else [f"also {used}"] * bool(sensors)
+        for role, columns in by_role.items():
+            if shown := listing([key for key in columns if key != ""], _NAMES_SHOWN):
+                cure = "" if role in (IGNORED, UNPICKED, TEXT) else "; --keep makes one a sensor"
+                sentences += [
+                    f"no numbers yet in {shown}" if role == WAITING else f"left out {shown} as {role}{cure}"
+                ]
+        return sentences
 
-    def describe(self) -> str:
-        """What the columns were taken to mean."""
-        values = listing(self.names[column] for column in self.values)
-        if self.node is None:
-            readings = f"{counted(len(self.values), 'column')} of readings ({values})"
-        else:
-            readings = f"long format, nodes in {self._joined(self.nodes)}, readings in {values}"
-        if self.time is None:
-            return f"{readings}; no time column"
-        spelling = f" as {self.time_format}" if self.time_format else ""
-        return f"{readings}; time in {self._joined(self.times)}{spelling}"
+    def to_state(self) -> State:
+        timings = [{**vars(timing), "parts": [*timing.parts.items()]} for timing in self.timings]
+        pairs = {name: [*getattr(self, name).items()] for name in ("of", "nodes", "picked", "suspects")}
+        return {**pairs, "timings": timings}
 
-    def _joined(self, columns: list[int]) -> str:
-        return " and ".join(quote(self.names[column]) for column in columns)
+    @classmethod
+    def from_state(cls, state: State) -> "Roles":
+        timings = [Timing(**timing | {"parts": dict(timing["parts"])}) for timing in state["timings"]]
+        return cls(
+            timings=timings, **{name: dict(pairs) for name, pairs in state.items() if name != "timings"}
+        )
 
 
+@dataclass
 class Head:
-    """The names of a table's columns, and the first cells of each as text."""
+    """The names of some columns, and the first cells of each as text.
 
-    def __init__(self, place: str, names: Sequence[str], cells: Sequence[Sequence[str]]) -> None:
-        self._place = place
-        self._names = names
-        self._columns = [Column(*parts) for parts in zip(range(len(names)), names, cells, strict=True)]
+    Records have no header, so they are `open`: a field that is not here may still come.
+    """
+
+    keys: Sequence[Hashable]
+    cells: Sequence[Sequence[str]]
+    is_open: bool = False
 
     @staticmethod
     def rows_for(width: int) -> int:
         """How many rows a table of this width is judged by."""
         return min(max(40_000 // max(width, 1), 12), 1000)
 
-    def assign(
-        self, layout: Layout, notes: Notes, needs_time: bool = False, earlier: Roles | None = None
-    ) -> Roles:
-        """The role of each column. What is left out goes into `notes`; what is ambiguous is refused.
 
-        What was settled for an `earlier` table in the same file still holds.
-        """
-        named = () if layout.node is None else (layout.node, *layout.subnodes)
-        nodes = list(dict.fromkeys(self._find(name, "--node") for name in named))
-        chosen = list(dict.fromkeys(self._find(name, "--value") for name in layout.values))
-        taken = {*nodes, *chosen, *(column for name in layout.ignore for column in self._ignored(name))}
-        unused = set() if earlier is None or nodes else earlier.unused
-        free = [column for column in self._columns if column not in taken and column.name not in unused]
-        time = self._guess_time(free) if layout.time is None else self._find(layout.time, "--time")
-        time_format, needs_time = layout.time_format, needs_time or bool(nodes)
-        clock: Clock = {}
-        doubt = None
-        try:
-            time, clock = _with_time_of_day(time, free, nodes, time_format)
-            if time is not None:
-                time_format = _time_format(time, time_format, earlier.time_format if earlier else None)
-        except InputError as error:
-            doubt, free = str(error), [column for column in free if not names_clock(column)]
-        for node in nodes:
-            self._check_names_nodes(node, [time, *chosen])
-        free = [column for column in free if column is not time and column.position not in clock]
-        times = [] if time is None else [time, *(self._columns[position] for position in clock)]
-        values = [column.position for column in chosen or self._sensors(free, times, layout, notes)]
+def distinct(header: Sequence[str]) -> tuple[str, ...]:
+    """`header` with a name's repeats told apart by their positions."""
+    first = {name: position for position, name in reversed([*enumerate(header)])}
+    return tuple(name if first[name] == at else f"{name} ({at})" for at, name in enumerate(header))
 
-        if time is None and needs_time:
-            raise self._refusal(
-                f"these options need times; name one with --time, of {listing(self._names, 12)}"
-            )
-        if doubt is not None:
-            if needs_time or time_format is not None:
-                raise self._refusal(doubt)
-            notes.tell(self._place, f"going on without times, as {doubt}")
-            time, clock = None, {}
-        quantities = []
-        if nodes:
-            seconds = partial(_seconds, times, clock, time_format)
-            quantities = find_quantities(self._place, free, nodes, times, chosen[0], seconds)
+
+def judge(head: Head, layout: Layout, earlier: Roles | None = None) -> Roles:
+    """The role of each column in `head`. What is ambiguous is refused, and what `earlier` settled holds.
+
+    >>> head = Head(["time", "roof", "site_no"], [["2026-03-01"], ["21.5"], ["4410"]])
+    >>> judge(head, Layout()).of
+    {'time': 'time', 'roof': 'sensor', 'site_no': 'an id'}
+    """
+    return _Judge(head, layout, earlier).verdict()
+
+
+class _Judge:
+    def __init__(self, head: Head, layout: Layout, earlier: Roles | None) -> None:
+        blank = {*BLANKS, *layout.missing}
+        self._columns = [
+            Column(position, key, cells if blank.isdisjoint(cells) else [c * (c not in blank) for c in cells])
+            for position, (key, cells) in enumerate(zip(head.keys, head.cells, strict=True))
+        ]
+        self._layout, self._is_open, self._is_first = layout, head.is_open, earlier is None
+        self._noun = "field" if head.is_open else "column"
+        self._earlier = earlier or Roles()
+        self._names = [column.name for column in self._columns]
+        # As Telegraf writes them, and as line protocol and SenML are parsed.
+        fields = any(name.startswith("fields.") for name in self._names)
+        self._is_metric = fields and "name" in self._names and bool(self._is_first or self._earlier.nodes)
+
+    def verdict(self) -> Roles:
+        layout, earlier = self._layout, self._earlier
+        nodes = self._nodes()
+        picked = {
+            c: name for name in layout.values for c in self._find(name, "--value", len(layout.values) > 1)
+        }
+        kept = [column for name in layout.keep for column in self._find(name, "--keep", True)]
+        of = dict.fromkeys((column for name in layout.ignore for column in self._ignored(name)), IGNORED)
+        of |= dict.fromkeys(nodes, NODE) | {column: self._awake(column) for column in (*picked, *kept)}
+        free = [column for column in self._columns if column not in of and column.key not in earlier.of]
+        timings, times, doubt = self._timings(free, [*nodes])
+        for node in nodes if layout.node else ():
+            self._check_names_nodes(node, [*times, *picked])
+        if timings and not doubt:
+            of |= dict.fromkeys(times, TIME)
+        is_long = bool(nodes or layout.node_from_file)
+        series = {found[1] for name in self._names if (found := _NUMBERED.fullmatch(name))}
+        labels: dict[Column, str | None] = {}
+        for column in self._columns:
+            if of.get(column, IGNORED) != IGNORED or column in times or column.key in earlier.of:
+                continue
+            # Beside `sensor2`, `sensor` is one more of them.
+            if column.is_code and (column.is_text or column.name not in series):
+                labels[column] = self._suspicion(column, is_long)
+            of.setdefault(column, self._role(column, labels.get(column), bool(picked)))
+        values = [column for column in self._columns if earlier.of.get(column.key, of.get(column)) == SENSOR]
+        if self._is_first:
+            self._check_sensors(values, WAITING in of.values())
+        heeded = {column: how for column, how in labels.items() if of[column] not in (IGNORED, INDEX)}
+        splitters = (
+            [] if layout.one_device else find_splitters(heeded, [*nodes], [] if doubt else times, values)
+        )
+        if not (self._is_open and len(self._columns[0].cells) < ENOUGH_ROWS):  # else more rows may settle it
+            of = dict.fromkeys(times, INDEX) | of
         return Roles(
-            self._names,
-            values,
-            nodes[0].position if nodes else None,
-            None if time is None else time.position,
-            clock,
-            time_format,
-            needs_time,
-            [node.position for node in nodes[1:]],
-            quantities,
+            earlier.of | {c.key: of[c] for c in self._columns if c in of and c.key not in earlier.of},
+            {column.key: place for column, place in nodes.items()} | earlier.nodes,
+            earlier.timings + [timing for timing in timings if timing not in earlier.timings],
+            earlier.picked | {column.key: name for column, name in picked.items()},
+            earlier.suspects | {c.key: how for c, how in labels.items() if how and of[c] != INDEX},
+            [
+                column.key
+                for column in splitters
+                if not (layout.node_from_file and len(set(column.filled)) < 2)
+            ],
+            doubt,
         )
 
-    def _refusal(self, reason: str) -> InputError:
-        return InputError(f"{self._place}: {reason}")
+    def _nodes(self) -> dict[Column, int]:
+        if self._layout.node is None and self._is_metric:
+            return {c: int(c.name != "name") for c in self._columns if re.match(r"name$|tags\.", c.name)}
+        return {c: place for place, name in enumerate(self._layout.nodes) for c in self._find(name, "--node")}
 
-    def _find(self, name: str, flag: str) -> Column:
-        """The column called `name`, in any letter case, or with that number if no name is a number."""
-        if name in self._names:
-            return self._columns[self._names.index(name)]
-        for column in self._columns:
-            if column.name.casefold() == name.strip().casefold():
-                return column
-        by_number = re.fullmatch(r"\d{1,9}", name) and not any(map(str.isdecimal, self._names))
-        if by_number and int(name) < len(self._columns):
-            return self._columns[int(name)]
-        raise self._refusal(f"no column {quote(name)} for {flag}; it has {listing(self._names, 12)}")
+    def _timings(
+        self, free: list[Column], nodes: list[Column]
+    ) -> tuple[list[Timing], list[Column], str | None]:
+        """The ways to a row's time, the columns that they take, and why they cannot be read, if so."""
+        layout, by_key = self._layout, {column.key: column for column in self._columns}
+        timings = [timing for timing in self._earlier.timings if by_key.keys() >= timing.parts.keys()]
+        times = [by_key[key] for timing in timings for key in timing.parts]
+        named = layout.times or (("timestamp",) if self._is_metric and "timestamp" in by_key else ())
+        given = [column for name in named for column in self._find(name, "--time")[:1]]
+        settled = [timing.format for timing in self._earlier.timings]
+        try:
+            while len(given) == len(named) and not (timings and (named or not self._is_open)):
+                # Senders may differ in what they call the time.
+                rest = [c for c in free if c not in times and not any(_overlap(c, time) for time in times)]
+                if not (parts := find_parts(given, rest, nodes, layout.time_format)):
+                    break
+                times += parts
+                timings.append(timing_of(parts, layout.time_format, settled))
+        except InputError as error:
+            clocks = [c for c in free if names.names_clock(c.name) or c.holds_days()]
+            return [], [*times, *given, *clocks], str(error).replace("the column", f"the {self._noun}")
+        return timings, times, None
 
-    def _ignored(self, name: str) -> list[Column]:
-        """The column called `name`, or else the fields of the struct called so."""
-        fields = [column for column in self._columns if column.name.startswith(f"{name}.")]
-        return fields if fields and name not in self._names else [self._find(name, "--ignore")]
+    def _suspicion(self, column: Column, is_long: bool) -> str | None:
+        if self._is_metric and column.name.startswith("fields."):
+            return None
+        if self._is_metric and column.name == "name":
+            return CHANGES
+        is_vague = (
+            names.numbers_device(column.name) and not column.is_text and len(column.cells) < ENOUGH_ROWS
+        )
+        if (
+            is_vague
+            and sum(not names.mentions_time(name) for name in self._names) > 2
+            and not any(map(names.names_value, self._names))
+        ):
+            return None
+        return suspicion(column, is_long)
 
-    def _beside(self, column: Column) -> Column:
-        return self._columns[column.position - 1]
+    def _role(self, column: Column, suspected: str | None, is_any_picked: bool) -> str:
+        if column.counts_rows(self._columns[column.position - 1]) and suspected != CHANGES:
+            return INDEX
+        if is_any_picked:
+            return UNPICKED
+        if names.names_position(column.name):
+            return "a position"
+        code = next((role for role, test in _CODES.items() if test(column.name)), None)
+        if code and column.is_code:
+            return code
+        if suspected in (CHANGES, RECURS) or (self._is_metric and not column.name.startswith("fields.")):
+            return LABEL
+        return TEXT if self._holds_text(column) else self._awake(column)
 
-    def _guess_time(self, free: list[Column]) -> Column | None:
-        # Of `date` and `timestamp`, the finer is meant.
-        named = sorted(filter(Column.is_named_time, free), key=lambda column: column.name.lower() == "date")
-        dated = filter(Column.holds_dates, free)
-        numeric = (column for column in free if column.counts_time(self._beside(column)))
-        return next((column for found in (named, dated, numeric) for column in found), None)
+    def _awake(self, column: Column) -> str:
+        gaps = self._layout.missing_numbers
+        return SENSOR if any(is_number(c) and parse_number(c) not in gaps for c in column.filled) else WAITING
 
-    def _sensors(self, free: list[Column], times: list[Column], layout: Layout, notes: Notes) -> list[Column]:
-        stamps = [" ".join(cells) for cells in zip(*(column.cells for column in times), strict=True)]
-        has_value = any(column.name.lower() == "value" for column in free)
-        # Beside `sensor2`, `sensor` is one more of them.
-        series = {found[1] for column in free if (found := _NUMBERED.fullmatch(column.name))}
-        counters: list[Column] = []
-        texts: list[Column] = []
-        sensors: list[Column] = []
-        for column in free:
-            if column.counts_rows(self._beside(column)):
-                counters.append(column)
-                continue
-            (texts if self._holds_text(column, layout) else sensors).append(column)
-            is_one_of_series = column.name in series and is_number(column.example)
-            if not is_one_of_series and column.names_devices(stamps, len(free) - 1, has_value):
-                raise self._refusal(
-                    f"this looks like long format, one reading a row: give --node {quote(column.name)}, "
-                    f"--value COLUMN and --interval DURATION. If it is not, --ignore {quote(column.name)}"
-                )
-        for kind, columns in ("a time or an index", counters), ("text", texts):
-            if shown := [column for column in columns if column.example]:
-                names, example = listing(column.name for column in shown), quote(shown[0].example)
-                notes.tell(self._place, f"left out {names} as {kind} ({example}); --value picks the sensors")
-        if not sensors:
-            raise self._refusal(f"no column of readings among [{listing(self._names)}]")
-        ((name, count),) = Counter(column.name for column in sensors).most_common(1)
-        if count > 1:
-            raise self._refusal(f"two columns called {quote(name)}; rename one, or --ignore it")
-        return sensors
-
-    def _holds_text(self, column: Column, layout: Layout) -> bool:
+    def _holds_text(self, column: Column) -> bool:
         """Words alone do not make a column text: they may be markers, with readings yet to come."""
-        cells = [cell for cell in column.cells[:_CELLS_JUDGED] if cell not in layout.missing]
+        cells = column.filled[:_CELLS_JUDGED]
         numbers = list(map(parse_number, cells))
         if not (n_unreadable := numbers.count(None)):
             return False
         n_readable = sum(number is not None and not math.isnan(number) for number in numbers)
         example = cells[numbers.index(None)]
         if (n_readable or _WITH_UNIT.fullmatch(example)) and n_unreadable > max(2, n_readable // 10):
-            raise self._refusal(
-                f"the column {quote(column.name)} has cells such as {quote(example)} that are not plain "
-                "numbers; correct them, mark them with --missing, or --ignore the column"
+            raise InputError(
+                f"the {self._noun} {quote(column.name)} has cells such as {quote(example)} that are not "
+                f"plain numbers; correct them, mark them with --missing, or --ignore {quote(column.name)}"
             )
-        return not n_readable
+        return not n_readable and (len(cells) >= ENOUGH_ROWS or not self._is_open)
 
-    def _check_names_nodes(self, node: Column, others: list[Column | None]) -> None:
-        advice = "name the column that identifies the sensor"
+    def _find(self, name: str, flag: str, may_come: bool = False) -> list[Column]:
+        """The columns called `name`; else so in another letter case, or by their last part or number."""
+        folded = str(name).strip().casefold()
+        folded = _METRIC_ALIASES.get(folded, folded) if self._is_metric else folded
+        found = [column for column in self._columns if name in (column.key, column.name)]
+        found = found or [column for column in self._columns if column.name.casefold() == folded]
+        if self._is_metric:
+            found = found or [c for c in self._columns if c.name.casefold().partition(".")[2] == folded][:1]
+        if re.fullmatch(r"\d{1,9}", folded) and not (self._is_open or any(map(str.isdecimal, self._names))):
+            found = found or self._columns[int(folded) :][:1]
+        is_required = (self._is_first and not (may_come and self._is_open)) or not (may_come or self._is_open)
+        if is_required and not found:
+            raise InputError(f"no {self._noun} {quote(name)} for {flag}; it has {listing(self._names, 12)}")
+        return found
+
+    def _ignored(self, name: str) -> list[Column]:
+        """The column called `name` and its repeats, or else the fields of the object called so."""
+        pattern = re.compile(rf"{re.escape(str(name))}(\..*| \(\d+\))", re.IGNORECASE)
+        inside = [column for column in self._columns if pattern.fullmatch(column.name)]
+        if name in self._names:
+            inside = [column for column in inside if column.name.endswith(")")]
+        return inside if inside and name not in self._names else inside + self._find(name, "--ignore", True)
+
+    def _check_sensors(self, sensors: list[Column], may_come: bool) -> None:
+        if not (sensors or may_come):
+            raise InputError(f"no readings among the {self._noun}s [{listing(self._names, 12)}]")
+        ((name, count),) = Counter(c.name.removesuffix(f" ({c.position})") for c in sensors).most_common(
+            1
+        ) or [("", 0)]
+        if count > 1:
+            raise InputError(f"two columns called {quote(name)}; rename one, or --ignore both")
+
+    def _check_names_nodes(self, node: Column, others: list[Column]) -> None:
+        advice = f"name the {self._noun} that identifies the sensor"
         if node in others or node.is_named_time():
-            raise self._refusal(
-                f"--node {quote(node.name)} is also the column of times or readings; {advice}"
-            )
+            raise InputError(f"--node {quote(node.name)} is also the column of times or readings; {advice}")
         if (
             sum(is_number(cell) and not cell.lstrip("-").isdigit() for cell in set(node.cells))
             > _CELLS_JUDGED
         ):
-            raise self._refusal(
+            raise InputError(
                 f"--node {quote(node.name)} holds readings such as {quote(node.example)}; {advice}"
             )
 
 
-def _with_time_of_day(
-    time: Column | None, free: list[Column], nodes: list[Column], time_format: str | None
-) -> tuple[Column | None, Clock]:
-    """The date and the time of day, if `time` is one of them and the other has columns of its own."""
-    if time is None or time_format in ("s", "ms", "us", "ns"):
-        return time, {}
-    if time.holds_days():
-        return time, find_clock(time, [column for column in free if column is not time], nodes)
-    date = None if time.holds_dates() else next(filter(Column.holds_days, free), None)
-    if date is not None and time.position in (clock := find_clock(date, [time, *free], nodes)):
-        return date, clock
-    return time, {}
+def _overlap(one: Column, other: Column) -> bool:
+    return any(compress(one.cells, other.cells))
 
 
-def _seconds(times: list[Column], clock: Clock, time_format: str | None, row: int) -> float:
-    of_day = sum(clock[column.position](column.cells[row]) for column in times[1:])
-    return parse_time(times[0].cells[row], time_format) + of_day
-
-
-def _time_format(column: Column, given: str | None, settled: str | None) -> str | None:
-    cells = column.filled
-    if not cells or (given and any(not math.isnan(parse_time(cell, given)) for cell in cells)):
-        return given
-    formats = [] if given else possible_formats(cells)
-    if settled in formats:
-        return settled
-    if len(formats) == 1:
-        return formats[0]
-    what = f"{quote(cells[0])} in the column {quote(column.name)}"
-    if formats:
-        choices = " or ".join(f"--time-format '{time_format}'" for time_format in formats)
-        raise InputError(f"{what} can be read in two ways; settle it with {choices}")
-    raise InputError(f"{what} is not a time in {given or 'a known format'}; see --time-format")
+def _and(keys: Iterable[Hashable]) -> str:
+    return " and ".join(map(quote, keys))

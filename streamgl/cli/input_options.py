@@ -1,12 +1,11 @@
 """The options that say how to read the input: what its columns mean, how it is written, and its timing."""
 
 import codecs
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from streamgl.cli.options import Command, Seconds, option_group
+from streamgl.cli.options import Seconds, option_group
 from streamgl.connectors.layout import Dialect, Layout
 
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -27,29 +26,28 @@ def _repeatable(names: list[str], metavar: str, text: str) -> click.Option:
     return click.Option(names, metavar=metavar, multiple=True, help=f"{text} May be repeated.")
 
 
-def _layout_options(build: Callable[..., Layout], node: click.Option) -> Callable[[Command], Command]:
-    return option_group(
-        "layout",
-        build,
-        _single("--time", "COL", "The time column or field.  [default: recognised]"),
-        _single("--time-format", "FORMAT", "s, ms, us, ns, excel, or a pattern such as %d/%m/%Y."),
-        node,
-        _repeatable(["--value", "values"], "COL", "Holds readings."),
-        _repeatable(["--ignore"], "COL", "Leave this out."),
-        _repeatable(["--missing"], "TEXT", "Marks a missing reading, as -9999."),
-    )
+def _layout(time: tuple[str, ...], node: tuple[str, ...], **given: Any) -> Layout:
+    first_time, first_node = (names[0] if names else None for names in (time, node))
+    return Layout(first_time, first_node, subtimes=time[1:], subnodes=node[1:], **given)
 
 
-def _table_layout(node: tuple[str, ...], **given: Any) -> Layout:
-    return Layout(node=node[0] if node else None, subnodes=node[1:], **given)
+# `layout`: a Layout.
+layout_options = table_layout_options = option_group(
+    "layout",
+    _layout,
+    _repeatable(["--time"], "COL", "Holds the time, or one part of it, from the year down."),
+    _single("--time-format", "FORMAT", "s, ms, us, ns, excel, or a pattern such as %d/%m/%Y."),
+    _single("--timezone", "ZONE", "Of times that name none, as Europe/Paris.  [default: UTC]"),
+    _repeatable(["--node"], "COL", "Long format: names the device or measurement of a row."),
+    click.Option(["--node-from-file"], is_flag=True, help="Each file is a device, named after it."),
+    click.Option(["--one-device"], is_flag=True, help="Pool rows although times repeat or a label changes."),
+    _repeatable(["--value", "values"], "COL", "Holds readings."),
+    _repeatable(["--ignore"], "COL", "Leave this out."),
+    _repeatable(["--keep"], "COL", "Is a sensor, though it looks like an id, a flag or a counter."),
+    _repeatable(["--missing"], "TEXT", "Marks a missing reading, as -9999."),
+)
 
-
-# `layout`: a Layout. Only in a table may several columns name a node.
-_NODE = "Long format: the column or field that names the sensor."
-layout_options = _layout_options(Layout, _single("--node", "COL", _NODE))
-table_layout_options = _layout_options(_table_layout, _repeatable(["--node"], "COL", _NODE))
-
-# `timing`: `interval` and `lateness` in seconds, where given, as Recipe takes them.
+# `timing`: `interval`, `lateness` and `hold` in seconds, where given, as Recipe takes them.
 timing_options = option_group(
     "timing",
     dict,
@@ -61,6 +59,7 @@ timing_options = option_group(
         type=Seconds(),
         help="How long an interval waits after its end.  [default: one interval]",
     ),
+    click.Option(["--hold"], type=Seconds(), help="Keep each sensor's last reading this long: 6h, or inf."),
 )
 
 
@@ -92,4 +91,5 @@ dialect_options = option_group(
     click.Option(["--header/--no-header"], default=None, help="Whether a row names the columns."),
     click.Option(["--skip-rows"], type=click.IntRange(0), metavar="N", help="Pass over the first N lines."),
     click.Option(["--encoding"], metavar="NAME", callback=_encoding, help="Of text files.  [default: utf-8]"),
+    click.Option(["--sheet"], metavar="NAME", help="Of a workbook, by name or number from 1."),
 )

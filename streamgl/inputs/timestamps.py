@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from streamgl.arrays import Floats
+from streamgl.inputs.numbers import BLANKS, parse_number
 
 DAY = 86_400
 # How many of each unit make a second, and the epoch in that unit. Spreadsheets count days from 1899.
@@ -28,6 +29,8 @@ _CLOCK = re.compile(
     r"(?:^|,? +|T)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)? ?(?:Z|UTC|GMT)?(?:([-+]\d\d):?(\d\d)?)?$",
     re.IGNORECASE,
 )
+_ZONE = re.compile(r"(Z|UTC|GMT|:\d\d[.,]?\d* ?[-+]\d\d:?(\d\d)?)$", re.IGNORECASE)
+_STAMP = re.compile(r"^\d[^%]*$|\d:\d\d|^#|^NaT$")
 _END_OF_DAY = re.compile(r"(?<=[ T])24(?=:00)")
 
 
@@ -87,9 +90,21 @@ def looks_like_date(text: str) -> bool:
     return bool(_DATE_LIKE.match(text)) and bool(possible_formats([text]))
 
 
+def may_be_time(text: str) -> bool:
+    """Whether `text` is blank or a time, however damaged, and no label such as Total or 25%."""
+    return text in BLANKS or bool(_STAMP.search(text)) or looks_like_date(text)
+
+
+def is_local(text: str, time_format: str | None) -> bool:
+    """Whether `text` is read off a wall clock: it has no zone, and is no count of seconds."""
+    if time_format is None and not math.isnan(number := parse_number(text) or math.nan):
+        return _spelling(number) in _COMPACT
+    return text != "0" and time_format not in ("s", "ms", "us", "ns") and not _ZONE.search(text)
+
+
 def possible_formats(cells: Sequence[str]) -> list[str | None]:
     """The formats that read the most of `cells`, if that is over half. None means that none is needed."""
-    cells = list(dict.fromkeys(filter(None, cells)))
+    first, cells = list(filter(None, cells))[:20], list(dict.fromkeys(filter(None, cells)))
     if not cells:
         return []
     candidates: Sequence[str | None] = _DATES
@@ -97,7 +112,7 @@ def possible_formats(cells: Sequence[str]) -> list[str | None]:
         candidates = ["%Y%m%d%H" if len(cells[0]) == 10 else "%Y%m%d"]
     elif all(re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", cell) for cell in cells):
         return ["excel", "s"]
-    elif 2 * _count_read(cells[:20], None) > len(cells[:20]):
+    elif 2 * _count_read(first, None) > len(first):
         return [None]
     counts = {
         pattern: _count_read(cells, pattern) for pattern in candidates if _count_read(cells[:3], pattern)

@@ -12,6 +12,7 @@ class Read:
     def __init__(self, paths, layout=None, dialect=None, **options):
         said = []
         source = FileSource(paths, layout, dialect, Notes(said.append, said.append), **options)
+        self.source = source
         blocks = [block for block in source if block is not None]
         self.said, self.skipped = "\n".join(said), source.notes.skipped
         if blocks and isinstance(blocks[0], Readings):

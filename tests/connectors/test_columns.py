@@ -14,13 +14,13 @@ import pyarrow.parquet
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamgl import GraphLearner
-from streamgl.connectors import Layout, learn_from
+from streamgl.connectors import Layout
 from streamgl.connectors.files import chunks
 from streamgl.errors import InputError
-from tests.connectors.test_files import FRAME, LONG, MELTED, NAMES, READINGS, TIMES, VALUES, table
+from tests.support.tables import FRAME, LONG, MELTED, NAMES, READINGS, TIMES, VALUES, table
 
 LOCAL = FRAME.index.tz_convert("-03:30")
+ONE_DEVICE = Layout(one_device=True)
 HOURS = FRAME.index.hour
 DAYS = FRAME.index.strftime("%Y-%m-%d")
 
@@ -44,6 +44,11 @@ def beside(**columns):
                 ("Date Time", "%Y-%m-%d,%H:%M:%SZ"),
                 ("Date Time", "%d/%m/%Y,%H.%M.%S"),
                 ("Datum Uhrzeit", "%d.%m.%Y,%H%M"),
+                ("date time half", "%Y-%m-%d,%I:%M,%p"),
+                ("#YY MM DD hh mm", "%y,%m,%d,%H,%M"),
+                ("YEAR MO DY HR", "%Y,%m,%d,%H"),
+                ("Year DOY hhmm", "%Y,%j,%H%M"),
+                ("year month day time", "%Y,%m,%d,%H:%M"),
             ]
         ),
         beside(Date=DAYS, Time=100 * HOURS),
@@ -53,7 +58,7 @@ def beside(**columns):
         table(date="%Y-%m-%d %H:%M").replace("03-12 00:00", "03-11 24:00"),
         table(date="%Y-%m-%dT%H:%M:%SZ").replace("03-11T00:00", "03-10T24:00"),
     ],
-    ids=range(15),
+    ids=range(20),
 )
 def test_a_date_and_a_time_of_day_make_one_time(read, text):
     found = read(text, needs_time=True)
@@ -73,7 +78,11 @@ def test_an_unknown_time_of_day_is_named(read):
 
 def test_elapsed_times_and_sensors_beside_a_date_are_no_time_of_day(read):
     assert read(beside(Date=DAYS, Time=7 * np.arange(60))).times == list(7 * np.arange(60))
-    assert read(beside(Date=DAYS, HR=100 + HOURS, Min=HOURS)).nodes == ["HR", "Min", *NAMES]
+    assert read(beside(Date=DAYS, HR=100 + HOURS, Min=HOURS), layout=ONE_DEVICE).nodes == [
+        "HR",
+        "Min",
+        *NAMES,
+    ]
     found = read(beside(Date=DAYS, Hour=HOURS, mm=HOURS % 5))
     assert (found.nodes, found.times) == (["mm", *NAMES], TIMES)
 
@@ -92,7 +101,7 @@ DOUBTFUL = {
     "ranges": beside(date=DAYS, hour=[f"{hour:02}:00-{hour + 1:02}:00" for hour in HOURS]),
     "a point": table(date="%Y-%m-%d,%H.10", header=("date", "time", *NAMES)),
     "fractions": table(date="2026-03-11,1%H500.00", header=("date", "time", *NAMES)),
-    "am and pm": table(date="%Y-%m-%d,%I:%M,%p", header=("date", "time", "half", *NAMES)),
+    "am and pm": table(date="%Y-%m-%d,%I,%p", header=("date", "hour", "half", *NAMES)),
 }
 
 
@@ -125,7 +134,7 @@ def test_a_duration_in_a_daily_long_table_is_no_clock(read, extra, time):
 
 @pytest.mark.parametrize("least", [VALUES[:, 2] + 20, VALUES[:, 2].round() + 20], ids=["any", "whole"])
 def test_a_minimum_is_no_minute(read, least):
-    assert read(beside(date=DAYS, hour=HOURS // 2, min=least)).nodes == ["min", *NAMES]
+    assert read(beside(date=DAYS, hour=HOURS // 2, min=least), layout=ONE_DEVICE).nodes == ["min", *NAMES]
 
 
 def test_unreadable_times_cost_no_rows_where_none_are_needed(read):
@@ -165,7 +174,9 @@ def test_a_cumulative_meter_is_a_sensor(read, meter):
     assert read(beside(time=FRAME.index, energy=meter)).nodes == ["energy", *NAMES]
 
 
-MIXED = pd.concat([MELTED.assign(metric="temp"), MELTED.assign(metric="rh", value=MELTED["value"] + 50)])
+MIXED = pd.concat(
+    [MELTED.assign(metric="temp"), MELTED.assign(metric="rh", value=(MELTED["value"] + 50).round(2))]
+)
 MIXED_BY_TIME = MIXED.sort_values("time")
 STAGGERED = MIXED.assign(time=MIXED["time"] + pd.to_timedelta([0] * 180 + [1] * 180, "s")).sort_values("time")
 
@@ -187,7 +198,7 @@ STAGGERED = MIXED.assign(time=MIXED["time"] + pd.to_timedelta([0] * 180 + [1] * 
 )
 def test_quantities_are_not_averaged_together(read, monkeypatch, contents, column):
     monkeypatch.setattr(chunks, "_CHUNK", 20_000)
-    with pytest.raises(InputError, match=f"--node 'node' --node '{column}'.*--ignore '{column}'"):
+    with pytest.raises(InputError, match=f"--node node --node {column} --value value to"):
         read(*contents, layout=LONG, interval=3600)
     layout = Layout(node="node", values=("value",), ignore=(column,))
     assert {node for _, node, _ in read(*contents, layout=layout, interval=3600).rows} == set(NAMES)
@@ -228,10 +239,8 @@ def test_several_columns_name_a_node(read):
     layout = Layout(node="node", subnodes=("metric",), values=("value",))
     expected = [(t.timestamp(), f"{n}.{metric}", v) for t, n, v, metric in MIXED.itertuples(index=False)]
     assert sorted(read(MIXED.to_parquet(), layout=layout, interval=3600).rows) == sorted(expected)
-    with pytest.raises(InputError, match="more than one --node"):
-        read(MIXED.to_json(orient="records", lines=True, date_format="iso"), layout=layout, interval=3600)
-    with pytest.raises(InputError, match="more than one --node"):
-        learn_from(GraphLearner(), MIXED.to_dict("records"), layout, interval=3600)
+    lines = MIXED.to_json(orient="records", lines=True, date_format="iso")
+    assert sorted(read(lines, layout=layout, interval=3600).rows) == sorted(expected)
 
 
 def test_nodes_without_numbers_are_named(read):
@@ -262,12 +271,11 @@ def test_an_archive_is_to_be_unpacked(read):
 
 def test_a_historians_export_is_not_taken_for_a_wide_table(read):
     rows = (f"{60 * row},{NAMES[row % 3]},{row % 7}.5,192\n" for row in range(30))
-    with pytest.raises(InputError, match="long format, one reading a row: give --node 'tag'"):
+    with pytest.raises(InputError, match="Give --node tag --value value --interval 3m"):
         read("time,tag,value,quality\n" + "".join(rows))
 
 
-def test_json_with_the_date_and_the_hour_apart_is_refused_where_times_matter(read):
+def test_json_with_the_date_and_the_hour_apart_has_one_time(read):
     text = beside(Date=DAYS, Hour=HOURS)
     lines = pd.read_csv(io.StringIO(text)).to_json(orient="records", lines=True)
-    with pytest.raises(InputError, match="separate fields"):
-        read(lines, needs_time=True)
+    assert read(lines, needs_time=True).times == TIMES

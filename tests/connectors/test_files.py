@@ -1,7 +1,6 @@
 import gzip
 import json
 import tracemalloc
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -14,19 +13,7 @@ from streamgl.connectors.eventtime import sorting
 from streamgl.connectors.files import FileSource, chunks, delimited
 from streamgl.connectors.notes import ABSURD, LATE, Notes
 from streamgl.errors import InputError
-
-NAMES = ["roof", "hall", "007"]
-VALUES = np.random.default_rng(0).normal([1021, -5, 3], 2, (60, 3)).round(2)
-DATES = [datetime(2026, 3, 11, tzinfo=UTC) + timedelta(hours=step) for step in range(60)]
-TIMES = [date.timestamp() for date in DATES]
-LONG = Layout(node="node", values=("value",))
-
-
-def table(separator=",", date="%Y-%m-%d %H:%M:%S", number=str, header=("time", *NAMES)):
-    rows = [
-        [f"{d:{date}}"] * bool(date) + list(map(number, row)) for d, row in zip(DATES, VALUES, strict=True)
-    ]
-    return "".join(separator.join(row) + "\n" for row in [header] * bool(header) + rows)
+from tests.support.tables import DATES, FRAME, LONG, MELTED, NAMES, READINGS, TIMES, VALUES, table
 
 
 def comma(number):
@@ -37,7 +24,6 @@ def each_line(text, change):
     return "".join(change(line) + "\n" for line in text.splitlines())
 
 
-FRAME = pd.DataFrame(VALUES, pd.DatetimeIndex(DATES), NAMES)
 JSON_LINES = "".join(
     json.dumps({"at": date.isoformat(), "site": "north", "n": index, **dict(zip(NAMES, row, strict=True))})
     + "\n"
@@ -135,13 +121,13 @@ def test_a_sensor_called_t_is_a_sensor_unless_it_only_rises(read):
         ("a,b\n1,2\n2,1\n", {"needs_time": True}, "name one with --time"),
         ('a,b\n"1,234",2\n"1,235",1\n', {}, "--decimal"),
         ("19,21,20\n" + "20.5,21.5,19.5\n19.1,20.2,21.3\n" * 5, {}, "--header or --no-header"),
-        ("time,room,c\n" + "1,a,2.5\n1,b,3.5\n2,a,2.6\n2,b,3.1\n", {}, "long format.*--node 'room'"),
-        ("time,sensor_id,c\n" + "1,7,2.5\n2,8,3.5\n3,7,2.6\n", {}, "long format.*--node 'sensor_id'"),
+        ("time,room,c\n" + "1,a,2.5\n1,b,3.5\n2,a,2.6\n2,b,3.1\n", {}, "long format.*--node room "),
+        ("time,sensor_id,c\n" + "1,7,2.5\n2,8,3.5\n3,7,2.6\n", {}, "long format.*--node sensor_id "),
         ("a,b\n" + "21.5 C,2\n21.7 C,1\n" * 3, {}, "'a' has cells such as '21.5 C'"),
         (
             "time,no_sta,c\n" + "".join(f"{i // 3},{i % 3},{i % 7}.5\n" for i in range(30)),
             {},
-            "--node 'no_sta'",
+            "--node no_sta ",
         ),
         (table(date="", header=NAMES[:2]), {}, "line 1 has 2 cells and the rows below it have 3"),
         (table(), {"layout": Layout(ignore=("rooof",))}, "no column 'rooof' for --ignore"),
@@ -149,10 +135,10 @@ def test_a_sensor_called_t_is_a_sensor_unless_it_only_rises(read):
         (table(), {"dialect": Dialect(encoding="utf-16")}, "cannot be read as utf-16"),
         ("a,b,a\n1,2,3\n3,1,2\n", {}, "two columns called 'a'"),
         (table(), {"layout": Layout(time="when")}, "no column 'when' for --time; it has 'time', 'roof'"),
-        (FRAME[::-1].to_csv(), {}, "newest rows first; give --interval"),
+        (FRAME[::-1].to_csv(), {"sort": False}, "newest first; give --interval 1h"),
         (table().encode("utf-16"), {}, "--encoding utf-16"),
         ("Dear reader,\nthese are words.\nOnly words.\n", {}, "no table of numbers"),
-        ('[\n{"a": 1},\n{"a": 2}]\n', {}, "one object on each line"),
+        ('[\n{"a": 1},\n{"a": 2}\n', {}, "one object on each line"),
         (gzip.compress(table().encode())[:-30], {}, "damaged gzip"),
         (FRAME.to_parquet()[:-30], {}, "cannot be read as Parquet"),
         ("a,b\n" + "1" * (17 << 20), {}, "longer than the limit of 16 MiB"),
@@ -188,7 +174,7 @@ def test_markers_are_missing_readings_and_damage_is_reported_with_its_line(read,
     found = read(text, layout=Layout(missing=("-9999",)))
     assert_array_equal(found.values, [[1.5, np.nan], [np.nan, 2], [np.nan, 3], [np.nan, 7], [4, np.nan]])
     assert "line 5: skipped a row of 3, not 2, cells" in found.said
-    assert "line 7: skipped '2..5', not a number, in 'a'" in found.said
+    assert "line 7: skipped a cell: '2..5' in the column 'a' is not a number" in found.said
     assert "'mq' as a missing reading" in found.said
     assert found.skipped == {"rows with too few or too many cells": 2, "cells that are not numbers": 1}
 
@@ -232,12 +218,8 @@ def test_the_size_of_chunks_does_not_matter(read, monkeypatch, size):
 def test_files_follow_each_other_whatever_their_columns(read):
     found = read(FRAME[:30].to_csv(), FRAME[30:][NAMES[::-1]].to_parquet())
     assert_array_equal(found.values, VALUES)
-    with pytest.raises(InputError, match="give --interval to merge"):
+    with pytest.raises(InputError, match="give --interval 1h to merge"):
         read(FRAME[["roof"]].to_csv(), FRAME[["hall"]].to_csv())
-
-
-MELTED = FRAME.reset_index(names="time").melt("time", var_name="node")
-READINGS = sorted((t.timestamp(), node, value) for t, node, value in MELTED.itertuples(index=False))
 
 
 @pytest.mark.parametrize(
@@ -305,11 +287,10 @@ def test_the_sorter_merges_many_runs(monkeypatch):
     for name, size in {"BLOCK_CELLS": 100, "_PAGE": 8, "_PAGES_AT_ONCE": 3}.items():
         monkeypatch.setattr(sorting, name, size)
     times = np.random.default_rng(0).integers(300, size=2000).astype(float)
-    sorter = sorting.Sorter(1.0, Notes())
-    for part in np.split(times, 50):
-        sorter.add(Readings(("a",), np.zeros(len(part), int), -part, part))
-    blocks = list(sorter)
-    sorter.close()
+    with sorting.Sorter(Notes()) as sorter:
+        for part in np.split(times, 50):
+            sorter.add(Readings(("a",), np.zeros(len(part), int), -part, part))
+        blocks = list(sorter.readings(1.0))
     assert_array_equal(np.concatenate([block.times for block in blocks]), np.sort(times))
     assert_array_equal(np.concatenate([block.values for block in blocks]), -np.sort(times))
     assert max(map(len, blocks)) < 200

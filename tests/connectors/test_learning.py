@@ -8,7 +8,6 @@ from river import datasets, stream
 
 from streamgl import GraphLearner, Monitor
 from streamgl.connectors import Layout, learn_from
-from streamgl.errors import InputError
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
 
 FRAME = sensor_frame(120)
@@ -65,13 +64,11 @@ def test_river_datasets_lose_their_times_and_text():
     assert polls.n_edges > 0
 
 
-def test_a_bad_row_of_a_stream_is_named_and_what_came_before_is_learned():
+def test_a_bad_cell_of_a_stream_is_named_and_costs_nothing_else(caplog):
     rows = FRAME.to_dict("records")
-    rows[100]["s3"] = "broken"
-    learner = GraphLearner()
-    with pytest.raises(InputError, match="row 101: 'broken' in the field 's3' is not a number"):
-        learn_from(learner, rows)
-    assert learner.n_samples == 100
+    rows[100]["s3"] = "2..5"
+    assert learned(rows).n_samples == 120
+    assert "row 101: skipped a field: '2..5' in the field 's3' is not a number" in caplog.text
 
 
 def test_nullable_and_integer_columns_have_gaps():

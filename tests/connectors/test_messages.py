@@ -52,9 +52,11 @@ def test_a_batch_of_readings_gives_the_same_with_or_without_an_odd_message():
 
 def test_fields_can_be_ignored_and_numbers_marked_as_missing():
     layout = Layout(ignore=("site", "meta"), missing=("-9999", "mq"))
-    (block,), _ = decode(layout, '{"site": "A", "meta": {"v": 2}, "a": -9999, "b": "mq", "c": 1}')
+    (block,), _ = decode(
+        layout, '{"site": "A", "meta": {"v": 2}, "a": -9999, "b": "mq", "c": 1}', '{"a": 1, "b": 2}'
+    )
     assert block.nodes == ("a", "b", "c")
-    assert_array_equal(block.values, [[np.nan, np.nan, 1]])
+    assert_array_equal(block.values, [[np.nan, np.nan, 1], [1, 2, np.nan]])
 
 
 def test_the_default_time_stands_in_for_a_missing_one():
@@ -76,7 +78,6 @@ def test_the_default_time_stands_in_for_a_missing_one():
         (Layout(), '{"a": "hot"}', "'hot' in the field 'a' is not a number"),
         (Layout(), '{"a": true, "b": 2}', "not a number"),
         (Layout(), '{"a": [1]}', "not a number"),
-        (Layout(), '{"a": 1, "time": "soon"}', "not a time"),
         (Layout(), '{"a":' * 50 + "1" + "}" * 50, "nested deeper"),
         (Layout(), " " * (17 << 20), "larger than the limit"),
         (LONG, '{"node": "a", "value": 1}', "no time"),

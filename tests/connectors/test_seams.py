@@ -7,8 +7,8 @@ from numpy.testing import assert_array_equal
 from streamgl.connectors import Layout
 from streamgl.connectors.files import chunks
 from streamgl.errors import InputError
-from tests.connectors.test_files import LONG, MELTED, READINGS
 from tests.support.blocks import sensor_frame
+from tests.support.tables import LONG, MELTED, READINGS
 
 FRAME = sensor_frame(1500, 4)
 CHANGES = {

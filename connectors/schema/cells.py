@@ -1,3 +1,0 @@
-from streamgl.inputs.numbers import is_formula
-
-__all__ = ["is_formula"]

@@ -1,0 +1,142 @@
+"""Labels that tell several devices or measurements apart, as far as the first rows show them.
+
+A wide table counts here as a long one whose rows are all of one node.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from streamgl.connectors.schema import names
+from streamgl.connectors.schema.column import ENOUGH_ROWS, Column, successive
+from streamgl.inputs.numbers import parse_number
+
+# What it takes for a label to mean a second device: any change, a value that keeps coming back, or times that
+# repeat or run again when it changes.
+CHANGES, RECURS, CLASHES = "changes", "recurs", "clashes"
+
+_ENOUGH_REPEATS = 4
+_VALUES_COMPARED = 5
+
+
+def suspicion(column: Column, is_long: bool) -> str | None:
+    """When `column` would show a second device or measurement, if it could."""
+    name, n_distinct, n_rows = column.name, len(set(column.filled)), len(column.filled)
+    if not (n_rows and column.is_code) or names.names_index(name):
+        return None
+    if names.names_quantity(name) and (column.is_text or (is_long and not name.lower().endswith("quantity"))):
+        return CHANGES
+    is_device = names.names_device(name) and (
+        column.is_text or names.names_id(name) or names.numbers_device(name)
+    )
+    if is_device and not is_long:
+        return CHANGES
+    if n_rows >= ENOUGH_ROWS and 2 * n_distinct > n_rows:
+        return None
+    if is_device or names.may_name_device(name):
+        return CHANGES if n_rows >= ENOUGH_ROWS and not is_long else RECURS
+    is_label = column.is_text or names.names_id(name) or names.may_name_quantity(name)
+    return CLASHES if is_label or (n_distinct == 1 and n_rows >= ENOUGH_ROWS) else None
+
+
+def find_splitters(
+    labels: dict[Column, str | None], nodes: list[Column], times: list[Column], values: list[Column]
+) -> list[Column]:
+    """Those of `labels`, given with their suspicion, that must join `nodes` in the name of a node."""
+    found: list[Column] = []
+    for column in sorted(labels, key=lambda column: _rank(column.name)):
+        others = [value for value in values[: _VALUES_COMPARED + 1] if value not in (column, *found)]
+        if others and _splits(column, labels[column], [*nodes, *found], times, others, is_wide=not nodes):
+            found.append(column)
+    named = sorted((c for c in labels if labels[c] in (CHANGES, RECURS)), key=lambda c: _rank(c.name))
+    if nodes:
+        return found
+    if found:  # the device belongs in the name, though the first rows have only one
+        is_nameless = all(names.names_quantity(column.name) for column in found)
+        return [c for c in named if is_nameless and names.names_device(c.name)][:1] + found
+    # One reading beside a label is no sample, whether or not a second device has been heard.
+    readings = [value for value in values if value not in named and not value.is_text]
+    has_value = any(names.names_value(value.name) for value in readings)
+    if len(readings) == 1 or (has_value and len(readings[0].cells) < ENOUGH_ROWS):
+        sure = [c for c in named if (labels[c] == CHANGES or has_value) and "unit" not in c.name.lower()]
+        words = [
+            c for c in labels if c.is_text and (has_value or len(set(c.filled)) > 1) and len(readings) == 1
+        ]
+        return (sure or words)[:1]
+    return []
+
+
+def _rank(name: str) -> int:
+    """Of labels that say the same, the one that makes the best name comes first."""
+    tests = names.names_device, names.may_name_device, names.names_quantity, names.may_name_quantity
+    return next((rank for rank, test in enumerate(tests) if test(name)), len(tests)) + 2 * (
+        "unit" in name.lower()
+    )
+
+
+def _splits(
+    column: Column,
+    suspected: str | None,
+    nodes: list[Column],
+    times: list[Column],
+    values: list[Column],
+    is_wide: bool,
+) -> bool:
+    if len(set(column.filled)) < 2:
+        return False
+    rows = [bool(label and value) for label, value in zip(column.cells, values[0].cells, strict=True)]
+    (column,), nodes, times, values = (
+        [replace(each, cells=list(compress(each.cells, rows))) for each in columns]
+        for columns in ([column], nodes, times, values)
+    )
+    cells = column.cells
+    pairs = successive(nodes, len(cells))
+    switches = [(a, b) for a, b in pairs if cells[a] != cells[b]]
+    if suspected == CHANGES:  # one stray message is not held against all the others
+        return bool(switches) and (len(switches) > 2 or len(cells) - max(Counter(cells).values()) > 2)
+    if times and _tells_repeats_apart(column, [*nodes, *times], values[0]):
+        return True
+    if not (suspected == RECURS or column.is_text or names.may_name_quantity(column.name)):
+        return False
+    if 2 * len(switches) < max(len(pairs), ENOUGH_ROWS) or 4 * len(set(cells)) > len(cells):
+        return False
+    is_named = suspected == RECURS or names.may_name_quantity(column.name)
+    if is_wide and (is_named or any(names.names_value(value.name) for value in values)):
+        return True
+    if (is_wide or is_named) and _cycles(cells, switches, len(pairs)):
+        return 2 * sum(values[0].cells[a] != values[0].cells[b] for a, b in pairs) > len(pairs)
+    alike = successive([*nodes, column], len(cells))
+    return 2 * len(alike) > len(pairs) and 2 * _roughness(values, alike) < _roughness(values, switches)
+
+
+def _tells_repeats_apart(column: Column, keys: Sequence[Column], value: Column) -> bool:
+    """Whether rows often share their `keys`, a time and a node, but differ in `column` and in `value`."""
+    n_rows, n_labels = len(column.cells), len(set(column.cells))
+    n_repeats = len(successive(keys, n_rows))
+    most_labels = (
+        max(n_rows / 4, 2) if column.is_text else min(2 * n_rows / (n_rows - n_repeats or 1), n_rows / 5)
+    )
+    return (
+        n_repeats >= max(n_rows / 4, 2)
+        and n_labels <= most_labels
+        and len(successive([*keys, column], n_rows)) < 0.1 * n_repeats
+        and len(successive([*keys, value], n_rows)) < 0.5 * n_repeats
+    )
+
+
+def _cycles(cells: Sequence[str], switches: list[tuple[int, int]], n_pairs: int) -> bool:
+    """Whether the rows of a node keep going through `cells` in one order."""
+    steps = Counter((cells[a], cells[b]) for a, b in switches)
+    usual = {before: count for (before, _), count in reversed(steps.most_common())}
+    return sum(usual.values()) >= max(0.8 * n_pairs, _ENOUGH_REPEATS * len(usual))
+
+
+def _roughness(values: list[Column], pairs: list[tuple[int, int]]) -> float:
+    """The usual step of the readings between paired rows, as a share of their range."""
+    numbers = np.nan_to_num(np.array([list(map(parse_number, value.cells)) for value in values], float))
+    before, after = np.array(pairs).T
+    steps = np.abs(numbers[:, after] - numbers[:, before]).mean(axis=1)
+    return float(np.median(steps / np.maximum(np.ptp(numbers, axis=1), 1e-300)))

@@ -1,3 +1,0 @@
-from streamgl.inputs.timestamps import parse_numbers, parse_time
-
-__all__ = ["parse_numbers", "parse_time"]
