@@ -7,19 +7,41 @@ if TYPE_CHECKING:
     from streamgl.batch import learn_graph
     from streamgl.graph import Graph
     from streamgl.learner import GraphLearner
-    from streamgl.monitor import Event, Monitor
+    from streamgl.model.api import fill, fill_with_errors, learn_links
+    from streamgl.model.links import Links
+    from streamgl.monitor import Alarm, Event, Monitor, Sensor
     from streamgl.solver import Solution, solve
 
-__all__ = ["Event", "Graph", "GraphLearner", "Monitor", "Solution", "learn_graph", "solve"]
+__all__ = [
+    "Alarm",
+    "Event",
+    "Graph",
+    "GraphLearner",
+    "Links",
+    "Monitor",
+    "Sensor",
+    "Solution",
+    "fill",
+    "fill_with_errors",
+    "learn_graph",
+    "learn_links",
+    "solve",
+]
 
 # Imported on first use, so that `streamgl --help` does not wait for NumPy and Numba.
 _HOMES = {
+    "Alarm": "monitor",
     "Event": "monitor",
     "Graph": "graph",
     "GraphLearner": "learner",
+    "Links": "model.links",
     "Monitor": "monitor",
+    "Sensor": "monitor",
     "Solution": "solver",
+    "fill": "model.api",
+    "fill_with_errors": "model.api",
     "learn_graph": "batch",
+    "learn_links": "model.api",
     "solve": "solver",
 }
 
