@@ -93,6 +93,7 @@ class _Run:
     def finish(self) -> None:
         try:
             if not self._learn_all():
+                self._count_skipped()
                 self._exit_if_stopped()
             # What an operator does must be saved with the last intervals still open.
             if waits_to_flush := self._state is not None and self._pipeline.aligner is not None:
@@ -211,8 +212,11 @@ class _Run:
                 say(f"Warning: {line}")
         self._told, self._findings_at = {*remarks, *warnings}, 10 * self._n_samples
 
-    def _conclude(self) -> None:
+    def _count_skipped(self) -> None:
         self._source.notes.sum_up(self._pipeline.dropped - self._dropped_before)
+
+    def _conclude(self) -> None:
+        self._count_skipped()
         if not self._n_samples and self._signal is None:
             raise InputError(
                 "the input holds no readings: it is empty, or its columns of readings hold no numbers"
