@@ -7,7 +7,7 @@ recur, a time alone marks a row as old only once its fingerprint may have been f
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 from zlib import crc32
@@ -25,14 +25,18 @@ _CHUNK = 1 << 20
 
 @dataclass(eq=False)
 class _Input:
-    """What one file or pipe gave. `opening` is a checksum of its first row; `start` and `end` are dates."""
+    """What one file or pipe gave.
+
+    `opening` is a checksum of its first row, and `marks` are the fingerprints of rows 1, 2, 4, 8 and so on.
+    """
 
     size: int = 0
     checksum: int = 0
     opening: int = 0
     rows: int = 0
-    start: float = math.inf
+    start: float = math.inf  # the dates that it covered
     end: float = -math.inf
+    marks: list[int] = field(default_factory=list)
 
 
 class Bookmark:
@@ -63,6 +67,7 @@ class Bookmark:
         """The next blocks come from this file, or with None from a pipe or a merge of files."""
         self._earlier, self._position = self._joined(), 0
         self._expected: int | None = None
+        self._alike: list[_Input] = []  # the earlier inputs that this one may be a copy of
         spans = sorted((known.start, min(known.end, self._forgotten)) for known in self._inputs)
         self._starts, ends = np.array([(-math.inf, -math.inf), *spans]).T
         self._ends = np.maximum.accumulate(ends)
@@ -82,6 +87,14 @@ class Bookmark:
             old = self._earlier.places(rows) >= 0
         else:
             old, self._expected = self._earlier.follow(rows, self._expected)
+        if self._alike:
+            marks = _marks(rows, self._position).items()
+            self._alike = [
+                known
+                for known in self._alike
+                if all(known.marks[k : k + 1] in ([], [mark]) for k, mark in marks)
+            ]
+            self._n_known = max([0, *(known.rows - self._position for known in self._alike)])
         old[: self._n_known] = True
         covered = rows.dates <= self._ends[np.searchsorted(self._starts, rows.dates, "right") - 1]
         new = ~old & ~covered
@@ -93,6 +106,9 @@ class Bookmark:
     def advance(self) -> None:
         """The rows that `sift` has just given are learned."""
         rows, new = self._sifted
+        self._input.marks += [
+            mark for k, mark in _marks(rows, self._position).items() if k >= len(self._input.marks)
+        ]
         self._n_known, self._position = max(self._n_known - len(new), 0), self._position + len(new)
         self._input.rows = max(self._input.rows, self._position)
         self._input.start = float(np.fmin.reduce(rows.dates, initial=self._input.start))
@@ -105,7 +121,7 @@ class Bookmark:
     def to_state(self) -> State:
         learned = self._joined()
         return {
-            "inputs": [vars(known).copy() for known in self._inputs],
+            "inputs": [asdict(known) for known in self._inputs],
             "dates": learned.dates,
             "prints": learned.prints,
             "forgotten": self._forgotten,
@@ -137,9 +153,10 @@ class Bookmark:
     def _begin(self, block: Block, rows: Fingerprints) -> None:
         self._input.opening = opening = crc32(two_words(block[:1]).tobytes())
         if not self._n_known and rows.prints[0] not in self._earlier.prints:
-            # Of a long pipe or packed copy with no dates, the first row is all that can still be recognised.
-            alike = (known for known in self._inputs if known.opening == opening and known.start > known.end)
-            self._n_known = max(known.rows for known in [*alike, self._input])
+            # A long pipe or packed copy with no dates can only be recognised by how it goes from its start.
+            self._alike = [
+                known for known in self._inputs[:-1] if known.opening == opening and known.start > known.end
+            ]
         if not isinstance(block, Readings):
             before, self._nodes = set(self._nodes), block.nodes
             if before != set(block.nodes) and not before.isdisjoint(block.nodes):
@@ -156,3 +173,9 @@ class Bookmark:
             self._forgotten = float(gone[gone <= np.nanmedian(kept)].max(initial=self._forgotten))
         self._learned, self._n_unjoined = [Fingerprints(kept, prints[-MOST_ROWS:])], 0
         return self._learned[0]
+
+
+def _marks(rows: Fingerprints, position: int) -> dict[int, int]:
+    """The fingerprint of row 2^k by k, where `rows` start at `position`."""
+    first, last = max(position - 1, 0).bit_length(), (position + len(rows.prints) - 1).bit_length()
+    return {k: int(rows.prints[(1 << k) - position]) for k in range(first, last)}

@@ -163,6 +163,16 @@ def test_rows_too_old_to_compare_are_counted_and_never_learned_twice(table, flag
     assert re.search(rf"Warning: {2 * step:,} \w+ not learned", result.stderr)
 
 
+@pytest.mark.usefixtures("_any_blocks")
+def test_long_files_with_no_dates_may_all_start_with_the_same_row(monkeypatch):
+    monkeypatch.setattr(bookmark, "MOST_ROWS", 50)
+    booted = FRAME.copy()
+    booted.iloc[::200] = 0.0
+    days = [booted[start : start + 200].to_csv(index=False) for start in (0, 200, 400)]
+    assert "600 samples" in resume(*days).stderr
+    assert "Passed over 200 rows" in track("- --state state", stdin=days[1]).stderr
+
+
 def test_forgotten_files_leave_their_times(monkeypatch):
     monkeypatch.setattr(bookmark, "MOST_ROWS", 50)
     monkeypatch.setattr(bookmark, "MOST_FILES", 2)
