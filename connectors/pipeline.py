@@ -25,6 +25,7 @@ from streamgl.connectors.notes import ABSURD, LATE
 from streamgl.errors import CheckpointError, InputError, StreamglError
 from streamgl.graph import Graph
 from streamgl.inputs.tables import Table
+from streamgl.inputs.times import LONGEST_LEAP
 from streamgl.model.links import Links
 
 if TYPE_CHECKING:
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 Result: TypeAlias = "Graph | Links | Event"
 Model: TypeAlias = "GraphLearner | Monitor"
 
-_LEAP = 5  # half-lives
 _NO_SAMPLES = Samples((), np.empty((0, 0)))
 
 
@@ -98,9 +98,13 @@ class Recipe:
         """`monitor`, with `sensors`."""
         return {**(self.monitor or {}), **({} if self.sensors is None else {"sensors": self.sensors})}
 
-    def aligner(self) -> Aligner | None:
-        """A new aligner, if there is an interval."""
-        return None if self.interval is None else Aligner(self.interval, self.lateness, self.hold)
+    def aligner(self, interval: float | None = None) -> Aligner | None:
+        """A new aligner, if there is an interval: the recipe's own, or else this one."""
+        if (interval := interval if self.interval is None else self.interval) is not None:
+            return Aligner(interval, self.lateness, self.hold)
+        if self.lateness is not None or self.hold is not None:
+            raise InputError(f"--{'hold' if self.lateness is None else 'lateness'} needs --interval")
+        return None
 
 
 class Pipeline:
@@ -145,23 +149,27 @@ class Pipeline:
         self.observers: list[Observer] = []
         self._actions: deque[tuple[Callable[[Any], Any], Future[Any]]] = deque()
         memory = self.learner.half_life
-        self._screen = LeapScreen(
-            _LEAP * memory.total_seconds() if isinstance(memory, timedelta) else math.inf
+        self._longest_leap = (
+            LONGEST_LEAP * memory.total_seconds() if isinstance(memory, timedelta) else math.inf
         )
+        self._screen = LeapScreen(self._longest_leap)
         self._period: float | None = None  # with a span of time as `every`, that of the latest sample
         self._measured: str | None = None
 
     @classmethod
-    def start(cls, recipe: Recipe, state: State | None = None, layout: Layout | None = None) -> "Pipeline":
-        """A new pipeline, or the one in `state` provided that `recipe` and `layout` do not contradict it."""
+    def start(
+        cls, recipe: Recipe, state: State | None = None, layout: Layout | None = None, may_align: bool = False
+    ) -> "Pipeline":
+        """A new pipeline, or the one in `state` provided that `recipe` and `layout` do not contradict it.
+
+        With `may_align`, the caller sets `aligner` later if the recipe has no interval.
+        """
         if state is None:
-            if recipe.interval is None and (recipe.lateness, recipe.hold) != (None, None):
-                raise InputError(f"--{'hold' if recipe.lateness is None else 'lateness'} needs --interval")
             learner = streamgl.GraphLearner(**recipe.learner_arguments)
             model = (
                 learner if recipe.monitor is None else streamgl.Monitor(learner, **recipe.monitor_arguments)
             )
-            saved = cls(model, recipe.aligner())
+            saved = cls(model, None if may_align and recipe.interval is None else recipe.aligner())
         else:
             saved = cls.from_state(state)
             if "model" not in state:  # saved by the library, which aligns nothing
@@ -290,7 +298,7 @@ class Pipeline:
         aligner = None if state["aligner"] is None else Aligner.from_state(state["aligner"])
         pipeline = cls(model, aligner, state["every"])
         pipeline._period, pipeline._measured = state["period"], state["measured"]
-        pipeline._screen.restore(state["screen"])
+        pipeline._screen = LeapScreen.from_state(state["screen"], pipeline._longest_leap)
         return pipeline
 
     def _resume(self, recipe: Recipe) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from streamgl.cli.input_options import dialect_options, table_layout_options
+from streamgl.cli.input_options import dialect_options, layout_options
 from streamgl.cli.options import Command, option_group
 from streamgl.connectors.layout import Dialect, Layout
 
@@ -44,4 +44,4 @@ _run_options = option_group(
 
 def job_options(command: Command) -> Command:
     """Add the files and the options for reading them, and pass them to the command as `job`."""
-    return table_layout_options(dialect_options(_run_options(command)))
+    return layout_options(dialect_options(_run_options(command)))

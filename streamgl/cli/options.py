@@ -76,10 +76,7 @@ def _learner(
     return given
 
 
-# `learner`: the arguments of GraphLearner that were given, so that a checkpoint can supply the rest.
-learner_options = option_group(
-    "learner",
-    _learner,
+_SOLVING = (
     click.Option(
         ["--degree"], type=float, metavar="K", help="Mean number of neighbours wanted.  [default: 6]"
     ),
@@ -95,6 +92,8 @@ learner_options = option_group(
     click.Option(["--alpha"], type=float, help="With --beta, fix the problem instead of aiming at a degree."),
     click.Option(["--beta"], type=float, help="The weight of the squared-norm term."),
     click.Option(["--tol"], type=float, help="Largest relative error of a graph.  [default: 0.001]"),
+)
+_SCREENING = (
     click.Option(
         ["--not-missing", "readings"],
         type=float,
@@ -112,3 +111,7 @@ learner_options = option_group(
         help="Learn this one as it reads, though it only rises.",
     ),
 )
+
+# `learner`: the arguments of GraphLearner that were given, so that a checkpoint can supply the rest.
+learner_options = option_group("learner", _learner, *_SOLVING, *_SCREENING)
+screening_options = option_group("learner", _learner, *_SCREENING)

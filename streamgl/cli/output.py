@@ -38,7 +38,7 @@ def edge_list(network: Graph | Links) -> str:
     """
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    cell = {node: _inert(node) for node in network.nodes}
+    cell = {node: inert(node) for node in network.nodes}
     rows = [(cell[source], cell[target], weight) for source, target, weight in network.edges()]
     if isinstance(network, Links):
         writer.writerow(["source", "target", "strength", "z_score"])
@@ -48,6 +48,7 @@ def edge_list(network: Graph | Links) -> str:
     return text.getvalue()
 
 
-def _inert(node: Hashable) -> str:
+def inert(node: Hashable) -> str:
+    """A name as a cell that no spreadsheet runs."""
     name = str(node).replace("\r", "\n")  # the csv module would leave a lone carriage return unquoted
     return f"'{name}" if is_formula(name) else name

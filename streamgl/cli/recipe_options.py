@@ -11,7 +11,7 @@ import click
 
 from streamgl.cli.config import is_configured
 from streamgl.cli.input_options import timing_options
-from streamgl.cli.options import Command, Seconds, Span, learner_options, option_group
+from streamgl.cli.options import Command, Seconds, Span, learner_options, option_group, screening_options
 from streamgl.monitor.events import STRICTNESS
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def recipe_options(
     """A decorator that passes the command a `recipe` and, if it can monitor, `silence` in seconds or None.
 
     With `monitor` as None, the flag --monitor decides. `every` is the default of --every. Unless the
-    command `gives_graphs`, it has neither that flag nor --links.
+    command `gives_graphs`, it has none of the flags that shape them.
     """
     how_often = click.Option(
         ["--every"],
@@ -73,7 +73,8 @@ def recipe_options(
     build = partial(_recipe, monitor=bool(monitor))
     options = [*((how_often, _LINKS) if gives_graphs else ()), *_KNOWLEDGE, *watching]
     group = option_group("recipe", build, *options, absorbs=("learner", "timing"))
-    return lambda command: learner_options(timing_options(group(_silence(command) if watching else command)))
+    learning = learner_options if gives_graphs else screening_options
+    return lambda command: learning(timing_options(group(_silence(command) if watching else command)))
 
 
 def _recipe(

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -55,13 +54,13 @@ class _Run:
         if job.state is not None:
             stack.enter_context(holding(job.state))
             self._state = StateFile(job.state, recipe, job.layout, job.files)
-        self._pipeline = self._state.pipeline if self._state else Pipeline.start(recipe, None, job.layout)
+        self._pipeline = (
+            self._state.pipeline if self._state else Pipeline.start(recipe, None, job.layout, may_align=True)
+        )
         self._n_resumed, self._dropped_before = self._n_samples, self._pipeline.dropped
         if self._n_resumed:
             self._say(f"{job.state}: resuming after {self._n_resumed:,} samples")
         aligner = self._pipeline.aligner
-        if job.layout.node is not None and aligner is None:
-            raise InputError("long format needs --interval, the length of time that one sample covers, as 1h")
         self._source = FileSource(
             job.files,
             job.layout,
@@ -157,8 +156,8 @@ class _Run:
                 self._state.save()
 
     def _learn(self, block: Block) -> None:
-        if self._pipeline.aligner is None and self._source.interval is not None:  # just worked out
-            self._pipeline.aligner = replace(self._recipe, interval=self._source.interval).aligner()
+        if self._pipeline.aligner is None:  # the source may have worked an interval out
+            self._pipeline.aligner = self._recipe.aligner(self._source.interval)
         before = self._n_samples
         new = block if self._state is None else self._state.sift(block, self._source.origin)
         try:

@@ -29,7 +29,7 @@ class StateFile:
     def __init__(self, path: Path, recipe: Recipe, layout: Layout, files: Sequence[str]) -> None:
         state = checkpoint.load(path) if path.exists() else None
         try:
-            self.pipeline = Pipeline.start(recipe, state, layout)
+            self.pipeline = Pipeline.start(recipe, state, layout, may_align=True)
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
         self._path = path

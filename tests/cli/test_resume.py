@@ -46,7 +46,7 @@ def assert_learned_once(result):
 def assert_learned_whole(first, second, flags=""):
     result = resume(first, second, flags=flags)
     Path("first.csv").write_text(first.to_csv())
-    whole = track(f"first.csv 0.csv {flags} --degree 3")
+    whole = track(f"first.csv 0.csv {flags} --degree 3 --one-device")
     assert f"{len(first) + len(second):,} samples" in result.stderr
     assert "Passed over" not in result.stderr
     assert_same_graph(edges(result), edges(whole))
@@ -269,7 +269,7 @@ def test_a_log_caught_in_its_last_number(index):
 @pytest.mark.parametrize("start", [0, 100, 380, 405])
 def test_rows_that_share_the_last_time_are_each_learned_once(start):
     coarse = FRAME.set_axis(FRAME.index.floor("10min"))
-    assert_learned_once(resume(coarse[:405], coarse[start:]))
+    assert_learned_once(resume(coarse[:405], coarse[start:], flags="--one-device"))
 
 
 def test_a_node_that_lags_loses_nothing():
@@ -292,7 +292,7 @@ def test_a_file_that_was_left_out_is_still_learned():
 
 def test_a_log_goes_on_through_an_hour_that_the_clock_repeats():
     local = FRAME.set_axis(FRAME.index[:300].append(FRAME.index[240:540]))
-    assert_learned_once(resume(local[:310], local))
+    assert_learned_once(resume(local[:310], local, flags="--one-device"))
 
 
 @pytest.mark.parametrize(("table", "flags"), [(FRAME, ""), (LONG, LONG_FLAGS)], ids=["wide", "long"])

@@ -124,10 +124,8 @@ def test_names_stay_text_in_a_spreadsheet(folder):
         ("wide.csv --positions long.csv", 2, "needs --report"),
         ("wide.csv --state absent/state", 1, "does not exist"),
         ("long.csv", 1, "looks like long format"),
-        ("long.csv --node node", 1, "--node needs --value"),
-        ("long.csv --node node --value value", 1, "needs --interval"),
         ("long.csv --node value --value value --interval 1m", 1, "--node 'value' is also"),
-        ("wide.csv --time time --time s0", 2, "only one, not 'time' and 's0'"),
+        ("wide.csv --time time --time s0", 1, "is not a time"),
         ("-", 1, "holds no readings"),
     ],
 )
@@ -144,7 +142,9 @@ def split(folder, text, n_rows):
 
 
 @pytest.mark.parametrize(
-    ("text", "flags", "n_rows"), [(WIDE, "", 77), (LONG, LONG_FLAGS, 77 * 8 + 3)], ids=range(2)
+    ("text", "flags", "n_rows"),
+    [(WIDE, "", 77), (LONG, LONG_FLAGS, 77 * 8 + 3), (LONG, "--node node --hold 30s", 77 * 8)],
+    ids=range(3),
 )
 def test_a_resumed_run_equals_an_uninterrupted_one(folder, text, flags, n_rows):
     split(folder, text, n_rows)
