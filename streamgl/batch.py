@@ -27,8 +27,9 @@ class TableGraph(Graph):
     __slots__ = ("_findings",)
 
     def __init__(self, graph: Graph, findings: Findings) -> None:
+        sources, targets, weights = graph.edge_arrays
         facts = graph.alpha, graph.beta, graph.error_bound, graph.n_samples
-        super().__init__(graph.nodes, *graph.edge_arrays, *facts)
+        super().__init__(graph.nodes, sources, targets, weights, *facts)
         self._findings = findings
 
     @property
@@ -83,7 +84,7 @@ def learn_graph(
     source = source_of(samples, restricted(judging, restriction, positions))
     del samples
     graph = fit(source, sparsity.on(standardize)).warning_if_short().graph(names, len(values))
-    causes = {"constant": ~present.any(axis=0)}
+    causes = {"constant": np.count_nonzero(present, axis=0) == 0}
     mute = np.flatnonzero(causes["constant"])
     present[:, mute] = np.abs(values[:, mute]) < LARGEST_READING
     least = least_overlap(len(values))

@@ -4,7 +4,7 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -81,11 +81,8 @@ def like_table(table: Any, nodes: Nodes, values: Floats) -> Any:
     import narwhals
 
     frame = narwhals.from_native(table, eager_only=True)
-    backend = narwhals.get_native_namespace(frame)
-    columns = (
-        narwhals.new_series(node, column, backend=backend)
-        for node, column in zip(nodes, values.T, strict=True)
-    )  # type: ignore[arg-type]
+    backend, names = narwhals.get_native_namespace(frame), cast(tuple[str, ...], nodes)
+    columns = (narwhals.new_series(*column, backend=backend) for column in zip(names, values.T, strict=True))
     return frame.with_columns(*columns).to_native()
 
 

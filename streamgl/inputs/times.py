@@ -1,4 +1,4 @@
-"""Timestamps, and how much of the past each new sample leaves standing."""
+"""The times of samples: in seconds, in order, and free of absurd leaps."""
 
 import math
 import numbers

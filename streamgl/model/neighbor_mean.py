@@ -50,5 +50,5 @@ def _neighbor_mean(graph: Graph, scores: Floats) -> Floats:
         usable = ~np.isnan(theirs)
         sums = np.bincount(places, np.where(usable, theirs * weights, 0.0).ravel(), chunk.size)
         with np.errstate(invalid="ignore"):
-            chunk.flat = sums / np.bincount(places, (usable * weights).ravel(), chunk.size)
+            chunk.ravel()[:] = sums / np.bincount(places, (usable * weights).ravel(), chunk.size)
     return means

@@ -51,7 +51,7 @@ class Finding:
     markers
         The values that were taken for gaps, and how often each came.
     zeros
-        How many readings were 0, if that lies apart from the others. They were taken as readings.
+        How many readings were 0, if that lies apart from the others. Zero is no marker unless declared so.
     is_counter
         Whether it only rises, and so is learned by its increments.
     unjudged
@@ -136,8 +136,8 @@ class Findings(Mapping[Hashable, Finding]):
             notes.append(f"took {len(rarer):,} rarer values for missing readings too: {_listed(rarer)}")
         if zeros := {node: finding.zeros for node, finding in self.items() if finding.zeros}:
             notes.append(
-                f"took 0 for a reading, though it lies far from the others, {_counted(zeros)}; "
-                f"if it marks a missing one, give {words['missing']}"
+                f"0 lies far from the other readings, {_counted(zeros)}, but is not taken for a marker; "
+                f"if it is one, give {words['missing']}"
             )
         if counters := [node for node, finding in self.items() if finding.is_counter]:
             notes.append(

@@ -25,6 +25,7 @@ CLIPPED = 5.0  # standard deviations
 _RECURRING = 2.2  # new levels; an offset that comes and goes makes 2
 _SHORTEST_STUCK = 6.0
 _LONGEST_HEALTHY = 100.0  # beyond the weight of the statistics
+_YOUNG = 64.0  # the weight of statistics that a few markers spoil, and that are soon learned again
 _HELD_END = f.HELD + PROBATION * LANES
 
 
@@ -85,10 +86,29 @@ def suspect_marker(node: Floats) -> None:
     n_seen = node[f.N_SEEN + suspect]
     # A sensor that holds its readings repeats each of them, but only for so long.
     repeats = n_seen > 1 and (reading != node[f.LAST] or n_seen > 2 * node[f.USUAL_RUN] + 2)
-    if reading == node[f.BARRED] or (node[f.SCALE] > 0 and (repeats or node[f.IS_MARKER + suspect])):
+    is_known = node[f.IS_MARKER + suspect] or (not node[f.IS_WILD] and _is_customary(reading, node[f.LOW]))
+    if reading == node[f.BARRED] or (node[f.SCALE] > 0 and (repeats or is_known)):
+        if not is_known and not node[f.IS_WILD] and reading != node[f.BARRED]:
+            node[f.N_HELD] = 0.0
+            _bar(node, reading)
         node[f.IS_MARKER + suspect] = 1.0
         if node[f.ENABLED]:
             node[f.VALUE] = math.nan
+
+
+@inlined
+def _is_customary(value: float, least_other: float) -> bool:
+    """Whether a value that lies apart is so like a marker that it need not repeat to be withheld."""
+    is_nines = value == 99 or value == 999 or value == 9999  # `in` is slow to compile
+    return is_nines or (value < 0 <= least_other and value == math.floor(value))
+
+
+@inlined
+def _bar(node: Floats, marker: float) -> None:
+    """Keep a marker off probation, and drop young statistics that it has had a part in."""
+    node[f.BARRED] = marker
+    if node[f.WEIGHT] < _YOUNG and node[f.LOWEST] <= marker <= node[f.HIGHEST]:
+        node[f.SCALE] = node[f.JUMP] = node[f.TWO_VALUED] = 0.0
 
 
 @inlined
@@ -106,11 +126,13 @@ def _tally(node: Floats, reading: float) -> int:
 
 
 @inlined
-def hold(node: Floats, may_be_marker: bool) -> None:
+def hold(node: Floats, is_vouched: bool) -> None:
     """Put the reading on probation, and act on a full set. Only a few in a row may be alike."""
     reading, n_alike = node[f.READING], _n_alike(node)
-    if not may_be_marker and not node[f.IS_COUNTER] and (node[f.IS_WILD] or not node[f.SCALE]):
-        node[f.RESTS] += 1 + rules.SPELL_EVIDENCE * (n_alike == SPELL - 1)
+    if is_vouched and (node[f.IS_WILD] or not node[f.SCALE]):
+        node[f.RESTS] += (
+            1 + rules.ONSET_EVIDENCE * (n_alike == 0) + rules.SPELL_EVIDENCE * (n_alike == SPELL - 1)
+        )
         if node[f.IS_WILD] and node[f.RESTS] > rules.REST_EVIDENCE:
             # It is a rest level. The statistics start half way, and soon learn each level's share.
             half = (node[f.CENTER] - reading) / 2
@@ -118,7 +140,7 @@ def hold(node: Floats, may_be_marker: bool) -> None:
             node[f.WEIGHT] = minimum(node[f.WEIGHT], rules.REST_EVIDENCE)
             node[f.CENTER], node[f.SCALE], node[f.RUN], node[f.N_HELD] = reading + half, abs(half), 0.0, 0.0
             return
-    if n_alike == SPELL or (may_be_marker and reading == node[f.BARRED]):
+    if n_alike == SPELL or (reading == node[f.BARRED] and not is_vouched):
         return
     for place in range(_HELD_END - LANES, f.HELD, -LANES):
         node[place] = node[place - LANES]
@@ -127,7 +149,7 @@ def hold(node: Floats, may_be_marker: bool) -> None:
         # Among distinct values, a marker such as -9999 counts once however often it comes.
         median = _ranked(node, math.nan, 0.5)
         spread = _ranked(node, median, 0.65)
-        if not _bar_marker(node, spread):
+        if node[f.IS_COUNTER] or not _bar_marker(node, spread):
             _restart(node, median, spread * 8)
 
 
@@ -145,25 +167,28 @@ def _bar_marker(node: Floats, spread: float) -> bool:
     """Turn a marker out of the set on probation, which it would fill or spoil. Gives whether it did."""
     step = _least_gap(node)
     for place in range(f.HELD, _HELD_END, LANES):
-        value, gap, n_copies, n_spells, n_repeats = node[place], math.inf, 0, 0, 0
+        value, gap, least, n_copies, n_spells, n_repeats = node[place], math.inf, math.inf, 0, 0, 0
         for other in range(f.HELD, _HELD_END, LANES):
             repeats = other > f.HELD and node[other] == node[other - LANES]
             if node[other] == value:
                 n_copies, n_spells = n_copies + 1, n_spells + (not repeats)
             else:
-                gap, n_repeats = minimum(abs(node[other] - value), gap), n_repeats + repeats
+                gap, least = minimum(abs(node[other] - value), gap), minimum(node[other], least)
+                n_repeats += repeats
         is_apart = gap > maximum(rules.APART_STEPS * step, rules.APART_DEVIATIONS * spread)
-        # It may leave too few others to tell. If it is no marker after all, it has only been put off.
-        floods = 2 * n_copies >= PROBATION and n_spells > 1 and not n_repeats and step < gap
-        is_marker = value != 0 and n_copies > 1 and (n_spells > 1 or not n_repeats) and (is_apart or floods)
-        for ruled in range(f.RULED, len(node), 3 * LANES):
-            is_marker &= node[ruled] != value
+        # Its copies may leave too few others to tell. If it is no marker after all, it has only been put off.
+        floods = 2 * n_copies >= PROBATION and n_spells > 1 and not n_repeats
+        is_customary = _is_customary(value, least)
+        is_likely = step < gap and (floods or (is_customary and n_copies > 1))
+        recurs = n_copies > 1 and (n_spells > 1 or not n_repeats)
+        is_marker = value != 0 and (is_likely or (is_apart and (recurs or is_customary)))
         if is_marker:
             end = f.HELD
             for other in range(f.HELD, _HELD_END, LANES):
                 node[end] = node[other]
                 end += LANES * (node[other] != value)
-            node[f.N_HELD], node[f.BARRED] = PROBATION - n_copies, value
+            node[f.N_HELD] = PROBATION - n_copies
+            _bar(node, value)
             return True
     return False
 

@@ -26,8 +26,9 @@ APART_DEVIATIONS = 0.5
 APART_STEPS = 8.0
 FEWEST_REPEATS = 3  # that are worth reporting
 
-# Evidence of a rest level: each far zero counts 1, and a spell of them more. It fades with each sample.
+# Evidence of a rest level: each far zero counts 1, and the first and third in a row more. It fades.
 SPELL = 3  # zeros
+ONSET_EVIDENCE = 3.0
 SPELL_EVIDENCE = 25.0
 REST_EVIDENCE = 70.0
 REST_RETENTION = 0.999

@@ -16,7 +16,7 @@ from streamgl.preprocess.rules import APART_DEVIATIONS, APART_STEPS, FEWEST_REPE
 from streamgl.preprocess.steps import standardize
 
 # How many times as long as any other still spell these may last, before the node is stuck.
-_LONGEST_REST = 8  # in a node that has come back from one before
+_LONGEST_REST = 8  # in a switch, or at a zero that the node has come back from before
 _LONGEST_MARKED = 2
 
 
@@ -60,7 +60,7 @@ class Standardizer:
     def stuck_for(self, samples: float) -> Flags:
         run = self._get(f.RUN)
         has_rested = (self._get(f.N_ZEROS) > run + FEWEST_REPEATS) | self.is_counter
-        may_rest = (self._get(f.IS_RESTING) > 0) & has_rested
+        may_rest = ((self._get(f.IS_RESTING) > 0) & has_rested) | (self._get(f.TWO_VALUED) > 0)
         unchanged = np.where(may_rest, run / _LONGEST_REST, run) + self._get(f.MARKED) / _LONGEST_MARKED
         return np.asarray(unchanged > (samples if self._enabled else math.inf))
 

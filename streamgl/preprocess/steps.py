@@ -54,13 +54,14 @@ def _step(nodes: Floats, retention: float) -> Any:
     present = size(reading) < load_run(nodes, f.LIMIT)
     store_run(nodes, f.SILENT, where(present, 0.0, load_run(nodes, f.SILENT) + 1.0))
     reading = where(present, reading, math.nan)
-    is_vouched = reading == 0.0
+    is_vouched = reading == math.inf  # as a reading, by the user or by being zero; none so far
     for ruled in range(f.RULED, len(nodes), 3 * LANES):
         is_it = reading == load_run(nodes, ruled)
         store_run(nodes, ruled + 2 * LANES, load_run(nodes, ruled + 2 * LANES) + where(is_it, 1.0, 0.0))
         reading = where(is_it & (load_run(nodes, ruled + LANES) > 0.0), math.nan, reading)
         is_vouched = is_vouched | is_it
     reading = _take_increments(nodes, reading)
+    is_vouched = is_vouched | (reading == 0.0)
     unvouched = where(is_vouched | (load_run(nodes, f.IS_COUNTER) > 0.0), math.nan, reading)
 
     distance = size(reading - load_run(nodes, f.CENTER))
@@ -74,7 +75,7 @@ def _step(nodes: Floats, retention: float) -> Any:
     lanes = bits(is_wild | is_doubtful)
     while lanes:
         lane = lowest_bit(lanes)
-        hold(nodes[lane:], bits(unvouched == unvouched) >> lane & 1 == 1)
+        hold(nodes[lane:], bits(is_vouched) >> lane & 1 == 1)
         lanes &= lanes - 1
     passed_on = where(load_run(nodes, f.ENABLED) > 0.0, load_run(nodes, f.SCORE), reading)
     store_run(nodes, f.IDLE, where(passed_on == passed_on, 0.0, load_run(nodes, f.IDLE) + 1.0))

@@ -201,6 +201,7 @@ def _wild(values: Floats, ordered: Floats, vouched: list[float]) -> Flags:
 def _is_rest(rows: Ints) -> bool:
     """Whether a far zero that came in these rows is a rest level."""
     evidence, (starts, lengths) = np.ones(len(rows)), _spells(rows - np.arange(len(rows)))
+    evidence[starts] += r.ONSET_EVIDENCE
     evidence[starts[lengths >= r.SPELL]] += r.SPELL_EVIDENCE
     kept = r.REST_RETENTION ** np.diff(rows, prepend=0)
     totals = accumulate(

@@ -71,6 +71,14 @@ def test_solar_power_keeps_its_edges_through_the_night(learn, day, end):
 
 
 @both
+def test_switches_and_brief_rests_are_learned(learn):
+    rng = np.random.default_rng(4)
+    assert_groups(learn(switching(rng, 4000, 400, 400) * 60.0 + 20, degree=2)[0], 3)
+    brief = np.repeat(rng.random((1000, 4)) < 0.9, 3, axis=1) * rng.normal(100, 5, (1000, 12))
+    assert_groups(learn(brief, degree=2)[0], 3)
+
+
+@both
 def test_rain_gauges_get_their_true_edges(learn):
     rng = np.random.default_rng(0)
     showers = switching(rng, 4000, 6, 150) * np.repeat(rng.exponential(2, (4000, 4)), 3, axis=1)
@@ -81,15 +89,17 @@ def test_rain_gauges_get_their_true_edges(learn):
 
 @both
 @pytest.mark.parametrize("share", [0.02, 0.3, 5 / 6, 0.9])
-@pytest.mark.parametrize(("marker", "scale"), [(-9999, 1), (99, 1), (999, 100), (-200, 150), (-7999, 1)])
+@pytest.mark.parametrize(
+    ("marker", "scale"), [(-9999, 1), (99, 1), (999, 100), (-200, 150), (-7999, 1), (55.5, 1)]
+)
 def test_a_marker_is_a_gap_however_often_it_comes(learn, share, marker, scale):
     gappy = np.round((UNIT - UNIT.min(axis=0)) * scale, 2)
     gappy[:, [0, 19]] = with_gaps(gappy[:, [0, 19]], share)
     graph, findings = learn(np.nan_to_num(gappy, nan=marker))
-    assert difference(graph, learn(gappy)[0]) < (0.05 if learn is running and scale > 1 else 0.01)
+    assert difference(graph, learn(gappy)[0]) < 0.01
     assert list(findings) == [0, 19]
     for node in findings:
-        count = pytest.approx(np.isnan(gappy[:, node]).sum(), abs=3 * (learn is running))
+        count = np.isnan(gappy[:, node]).sum()
         assert findings[node].markers == {marker: count}
 
 
@@ -104,6 +114,13 @@ def test_markers_in_one_spell_and_of_two_kinds(learn, rows):
     assert difference(graph, learn(gappy)[0]) < 0.02
     assert findings[3].markers == {-9999: rows.stop - rows.start, 999: 72}
     assert f"took -9999 for a missing reading, {rows.stop - rows.start} times in 3" in findings.notes()[0]
+
+
+def test_a_marker_that_first_seemed_one_side_of_a_switch_leaves_no_trace():
+    readings = np.where(np.arange(600) % 10 == 0, UNIT[:600, 0], -9999)
+    readings[10] = readings[0]
+    learner = learned(readings[:, None])
+    assert learner.scale[0] == pytest.approx(readings[::10].std(), rel=0.1)
 
 
 @both
@@ -154,7 +171,9 @@ def meters(rng, n_samples=1500):
 
 
 @both
-@pytest.mark.parametrize("trouble", ["none", "resets", "daily", "gaps", "markers", "zeros", "beside rates"])
+@pytest.mark.parametrize(
+    "trouble", ["none", "resets", "daily", "gaps", "markers", "zeros", "idle", "beside rates"]
+)
 def test_meters_are_learned_by_their_increments(learn, trouble):
     rng = np.random.default_rng(0)
     table, counters = meters(rng), list(range(12))
@@ -163,6 +182,8 @@ def test_meters_are_learned_by_their_increments(learn, trouble):
             table[100 * node + 50 :, node] -= table[100 * node + 50, node]
     elif trouble == "daily":
         table -= np.repeat(table[::30], 30, axis=0)
+    elif trouble == "idle":
+        table = np.cumsum(switching(rng, 1500, 40, 40) * rng.normal(1, 0.05, table.shape), axis=0)
     elif trouble == "beside rates":
         table[:, ::3], counters = (
             np.diff(table[:, ::3], axis=0, prepend=np.nan),
