@@ -1,6 +1,5 @@
 """The networks and scenarios that `streamgl simulate` knows by name."""
 
-import csv
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import parse_number
 from streamgl.simulations import graphs
 from streamgl.simulations.changes import Change, Drift, Join, Leave, Merge, Move, Relocate, Rewire, Split
 from streamgl.simulations.faults import KINDS, Fault, random_faults
@@ -44,16 +44,17 @@ def named_network(model: str, size: int, degree: float, seed: int) -> Network:
 
 def read_edges(path: Path) -> Network:
     """The network in a CSV file with the columns `source`, `target` and, if it likes, `weight`."""
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        rows = csv.DictReader(file, restval="")
-        try:
-            edges = [(row["source"], row["target"], float(row.get("weight", 1))) for row in rows]
-        except KeyError as missing:
-            raise InputError(
-                f"{path} has no column {missing}; its header must be source,target[,weight]"
-            ) from None
-        except (ValueError, csv.Error) as error:
-            raise InputError(f"{path}, line {rows.line_num}: {error}") from None
+    from streamgl.connectors.files import read_rows
+
+    header, *rows = read_rows(path) or [[]]
+    names, edges = [name.casefold() for name in header], []
+    for end in ("source", "target"):
+        require(end in names, f"{path} has no column {end!r}; its header must be source,target[,weight]")
+    for row in rows:
+        cells = dict.fromkeys(names, "") | dict(zip(names, row, strict=False))
+        if (weight := parse_number(cells.get("weight", "1"))) is None or math.isnan(weight):
+            raise InputError(f"{path}: the weight in the row {row} is not a number")
+        edges.append((cells["source"], cells["target"], weight))
     require(all(source and target for source, target, _ in edges), f"{path} has an edge with an unnamed end")
     return graphs.from_edges(edges)
 
