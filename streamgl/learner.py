@@ -148,6 +148,10 @@ class GraphLearner(base.Transformer):
         """Raise whatever `learn_many` would raise for this table, and learn none of it."""
         self._intake.settled().admit(*self._checked(table, t, nodes)[:2])
 
+    def check_room(self, n_nodes: int) -> None:
+        """Raise `TooLargeError` if `n_nodes` in all would not fit: a reader can ask this of a header."""
+        self._intake.settled().store.check_room(n_nodes)
+
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """Each reading as its neighbours imply it: their weighted mean, put back into the node's own units.
 
@@ -317,7 +321,7 @@ class GraphLearner(base.Transformer):
         columns, values, times = as_table(table, t, nodes)
         if times is None:
             times = np.full(len(values), np.nan)
-        elif not isinstance(table, Table):
+        elif len(times) > 1 and not isinstance(table, Table):
             if fault := disorder(times):
                 raise InputError(f"the table's rows are {fault}; sort them by time, oldest first")
             if isinstance(self.half_life, timedelta):

@@ -16,7 +16,7 @@ _PLAIN_SECONDS = 1e10  # too few to be in any other unit
 
 def to_seconds(t: Any) -> float:
     """Seconds since the epoch, as `parse_time` reads them, or NaN for no time."""
-    if isinstance(t, float) and -_PLAIN_SECONDS < t < _PLAIN_SECONDS:
+    if isinstance(t, (float, int)) and -_PLAIN_SECONDS < t < _PLAIN_SECONDS:
         return float(t)
     if isinstance(t, np.datetime64):
         return float((t - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
@@ -39,6 +39,8 @@ def all_to_seconds(t: Any, n_samples: int) -> Floats:
         return np.asarray((values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     if values.dtype.kind not in "fiu":
         return np.array([to_seconds(value) for value in values.tolist()], np.float64)
+    if np.abs(values).max(initial=0) < _PLAIN_SECONDS:
+        return values.astype(np.float64, copy=False)
     seconds, given = np.full(n_samples, np.nan), np.isfinite(values)
     seconds[given] = parse_numbers(values[given].astype(np.float64))
     return seconds
