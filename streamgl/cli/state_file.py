@@ -35,6 +35,7 @@ class StateFile:
         self._path = path
         marked = (state or {}).get("bookmark")  # the library saves none
         self._bookmark = Bookmark() if marked is None else Bookmark.from_state(marked)
+        self._knows_samples = marked is not None and self.pipeline.aligner is None
         self._files = [(Path(name), _identity(name)) for name in files]
         self._origin: int | None = None
         self._latest = self.pipeline.learner.time
@@ -44,6 +45,11 @@ class StateFile:
     def sift(self, block: Block, origin: int) -> Block:
         """The rows that are new in `block`, which comes from the file at the position `origin`."""
         if self.pipeline.aligner is not None:  # the files may have been merged
+            if self._knows_samples:
+                raise CheckpointError(
+                    f"this input has to be gathered into intervals, but {self._path} was made of whole samples "
+                    "in order of time; give it in that form, or start a new checkpoint"
+                )
             block, origin = block.to_readings() if isinstance(block, Samples) else block, -1
         if origin != self._origin:
             path, identity = self._files[origin]

@@ -191,6 +191,13 @@ def test_any_sequence_of_overlapping_files_gives_each_row_once(seed):
     assert_same_graph(edges(result), direct(FRAME.iloc[list(seen)]))
 
 
+def test_rows_are_not_learned_again_in_another_form():
+    resume(FRAME[:400])
+    FRAME[::-1].to_csv("reversed.csv")
+    assert "was made of whole samples" in track("reversed.csv --state state", 1).stderr
+    assert_learned_once(resume(FRAME))
+
+
 def test_a_second_run_at_once_is_refused():
     resume(FRAME[:400])
     with holding("state"):
