@@ -69,7 +69,7 @@ class Reader:
         self.roles: Roles | None = None
         self.markers = {*BLANKS, *self.layout.missing}  # grows with the words found in place of readings
         self.wordy: set[Hashable] = set()  # the columns with other words, which a parser should leave as text
-        self._noun = "column"
+        self._noun, self._marks = "column", set[str]()
         if device is not None:
             self.notes.tell(place, "each file is a device, named after it")
         self._chosen: tuple[object, list[Hashable]] = (None, [])
@@ -142,6 +142,7 @@ class Reader:
     def settle_decimal(self, cells: Sequence[str], is_comma_likely: bool = False) -> None:
         """Take the decimal mark that `cells` prove, or refuse if they need one and prove none."""
         proven, doubtful = decimal_marks(cells)
+        proven = self._marks = self._marks | proven
         if doubtful is not None and not proven and is_comma_likely:
             proven = {","}
         if doubtful is not None and len(proven) != 1 and not self.is_lenient:
@@ -149,7 +150,7 @@ class Reader:
                 f"the comma in {quote(doubtful)} may mark decimals or thousands; "
                 "give --decimal , or --decimal ."
             )
-        self.decimal = proven.pop() if len(proven) == 1 else None
+        self.decimal = min(proven) if len(proven) == 1 else None
         if self.decimal == ",":
             self.notes.tell(self.place, "decimal commas")
 
@@ -183,13 +184,7 @@ class Reader:
     def _parse(self, key: Hashable, coded: Coded, faults: list[Fault]) -> Floats:
         assert self.roles is not None
         cells, codes = coded
-        parsed = [
-            math.nan if cell in self.markers else parse_number(cell, self.decimal or ".") for cell in cells
-        ]
-        if self.decimal is None:  # then 1,234 is neither
-            parsed = [
-                None if "," in c and decimal_marks([c])[1] else n for c, n in zip(cells, parsed, strict=True)
-            ]
+        parsed = list(map(self._number, cells))
         numbers, bad = np.array(parsed, float), np.array([number is None for number in parsed], bool)
         words = {cells[index] for index in np.flatnonzero(np.isnan(numbers) & ~bad)} - self.markers
         if not (self.roles.of[key] == SENSOR or key in self.roles.picked or np.isfinite(numbers).any()):
@@ -206,6 +201,17 @@ class Reader:
             fault = f"in the {self._noun} {quote(key)} is not a number; see --ignore and --missing"
             faults.append(Fault(BAD_CELLS, rows, lambda row: f"{quote(cells[codes[row]])} {fault}"))
         return numbers[codes]
+
+    def _number(self, cell: str) -> float | None:
+        if cell in self.markers:
+            return math.nan
+        if "," not in cell:  # one message may have settled the mark, which is too little to make 1.234 whole
+            return parse_number(cell, "." if self.is_lenient else self.decimal or ".")
+        return (
+            None
+            if self.decimal is None and decimal_marks([cell])[1]
+            else parse_number(cell, self.decimal or ".")
+        )
 
     def _devices(self, table: Table, keys: Sequence[Hashable]) -> Coded:
         columns = [table.coded(key) for key in keys if key in table.keys]
