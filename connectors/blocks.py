@@ -104,11 +104,6 @@ def usual_interval(times: Floats, codes: Ints) -> float | None:
     return float(nearest if abs(nearest / usual - 1) < 0.1 else f"{usual:.2g}")
 
 
-def check_width(place: str, n_columns: int) -> None:
-    if n_columns > MAX_NODES:
-        raise InputError(f"{place} has {n_columns:,} columns; the limit is {MAX_NODES:,}")
-
-
 class Codebook:
     """Numbers the nodes of many blocks in order of first appearance."""
 

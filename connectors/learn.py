@@ -55,16 +55,24 @@ def learn_from(
         blocks: Iterable[Block | None]
         order: FileSource | Ordering
         if isinstance(source, Sequence) and source and isinstance(source[0], str | os.PathLike):
-            timing = {"interval": interval, "lateness": lateness}
             order = FileSource(
-                source, layout, dialect, notes, **timing, sort=None, needs_time=pipeline.needs_time
+                source,
+                layout,
+                dialect,
+                notes,
+                interval=interval,
+                lateness=lateness,
+                needs_time=pipeline.needs_time,
+                check_room=pipeline.learner.check_room,
             )
             blocks = stack.enter_context(closing(order))
         else:
             layout.check_suits_records("the source")
             read = read_frame if hasattr(source, "__arrow_c_stream__") else read_stream
             order = Ordering(notes, interval, None, may_sort=lateness is None)
-            pieces = map(Piece, read(source, Reader(layout, notes, pipeline.needs_time)))
+            reader = Reader(layout, notes, pipeline.needs_time)
+            reader.check_room = pipeline.learner.check_room
+            pieces = map(Piece, read(source, reader))
             blocks = (piece.block for piece in stack.enter_context(closing(order.arrange(pieces))))
         for block in filter(None, blocks):
             if pipeline.aligner is None and order.interval is not None:

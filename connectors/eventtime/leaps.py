@@ -76,6 +76,3 @@ class LeapScreen:
         screen = cls(horizon)
         screen._latest, screen._held = state["latest"], state["held"] and Samples(**state["held"])
         return screen
-
-    def restore(self, state: State) -> None:
-        self._latest, self._held = state["latest"], state["held"] and Samples(**state["held"])

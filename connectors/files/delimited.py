@@ -30,7 +30,7 @@ def read_delimited(head: str, rest: Lines, dialect: Dialect, reader: Reader) -> 
     parser: _Parser | None = None  # of the table above
     spare: set[str] = set()  # names in other headers, which --ignore need not find in each
     while True:
-        while (sheet := survey(place, head, dialect, lines_above)) is None:
+        while (sheet := survey(place, head, dialect, lines_above, reader.check_width)) is None:
             more = next(rest, "")
             if more == "":
                 return
@@ -100,7 +100,7 @@ class _Parser:
                 text, table = mended, self._plain_table(mended) if mended else None
                 self._n_lines = text.count("\n")
         # Only text that is not all numbers can hold a header, so a clean file is not searched.
-        if table is None or self._ragged or self._reader.wordy or self._header_parses:
+        if table is None or self._ragged or self._reader.cells.wordy or self._header_parses:
             own, following = self._split_at_header(text)
             if own != text:
                 text, table = own, self._plain_table(own) if own else None
@@ -150,18 +150,18 @@ class _Parser:
     def _plain_table(self, text: str) -> Any:
         """The table in `text`, or None if some cell is not a plain number."""
         try:
-            return self._read(self._encoded(text), as_numbers=self._values - self._reader.wordy)
+            return self._read(self._encoded(text), as_numbers=self._values - self._reader.cells.wordy)
         except pa.ArrowInvalid:
             return None
 
     def _wordy_table(self, text: str) -> Any:
         table = self._read(self._encoded(text), as_numbers=set())
-        if self._reader.decimal is None:
+        if self._reader.cells.decimal is None:
             columns = (table[self._wanted[str(key)]].unique()[:_CELLS_JUDGED] for key in self._values)
             cells = [cell.strip() for column in columns for cell in column.to_pylist()]
             # Spreadsheets separate by semicolons only where the comma is taken.
-            self._reader.settle_decimal(cells, is_comma_likely=self._separator == ";")
-            if self._reader.decimal == ",":
+            self._reader.cells.settle_decimal(cells, is_comma_likely=self._separator == ";")
+            if self._reader.cells.decimal == ",":
                 return self._plain_table(text) or self._wordy_table(text)
         return table
 
@@ -184,8 +184,8 @@ class _Parser:
                 check_utf8=False,
                 column_types=types,
                 include_columns=list(types),
-                null_values=list(self._reader.markers),
-                decimal_point=self._reader.decimal or ".",
+                null_values=list(self._reader.cells.markers),
+                decimal_point=self._reader.cells.decimal or ".",
             ),
         )
         # With threads, Arrow does not number the rows that it sets aside.

@@ -5,10 +5,10 @@ import io
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamgl.connectors.blocks import check_width
 from streamgl.connectors.files.header import Row, find_header, first_of_data
 from streamgl.connectors.files.seams import MOST_NUMBER_TITLES, first_table
 from streamgl.connectors.files.workbook import may_be_workbook, sheet_text
@@ -56,7 +56,9 @@ class Sheet:
         return ", ".join(facts)
 
 
-def survey(place: str, text: str, dialect: Dialect, lines_above: int = 0) -> Sheet | None:
+def survey(
+    place: str, text: str, dialect: Dialect, lines_above: int, check_width: Callable[[int], None]
+) -> Sheet | None:
     """The sheet that starts with `text`, or None if that holds no data yet."""
     if text.count("\0", 0, 1000) > 4:
         raise InputError(f"{place} is not plain text. Save it as CSV or, for UTF-16, give --encoding utf-16")
@@ -70,7 +72,7 @@ def survey(place: str, text: str, dialect: Dialect, lines_above: int = 0) -> She
         return None
     # Titles come first, so the later half tells the width.
     ((width, _),) = Counter(len(row.cells) for row in reversed(rows[len(rows) // 2 :])).most_common(1)
-    check_width(place, width)
+    check_width(width)
     full = [row for row in rows if len(row.cells) == width]
     if (start := first_of_data(full)) is None:
         if len(rows) == 1:
@@ -127,7 +129,7 @@ def whole_rows(text: str, separator: str, may_go_on: bool) -> tuple[str, str]:
     """
     between = re.escape(separator)
     cell = re.compile(rf'(?<![^{between}\n])"(?:[^"]|"")*+("(?= *[{between}\n])|\Z)?')
-    parts, done, at, row = [], 0, 0, 0
+    parts, done, at, row = list[str](), 0, 0, 0
     while found := cell.search(text, at):
         row = max(row, text.rfind("\n", at, found.start()) + 1)
         at = found.end()

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -49,7 +49,8 @@ class FileSource:
     Iterating gives None whenever there is no block yet, so that the caller can attend to other things.
 
     `layout` and `dialect` say what the columns mean and how the files are written. What is understood and
-    skipped goes to `notes`. With `needs_time`, a row without a time is of no use.
+    skipped goes to `notes`. With `needs_time`, a row without a time is of no use. `check_room` may refuse a
+    table by its number of sensors, before its columns are judged.
 
     `interval` says that the blocks are to be aligned; for single readings, one is worked out if need be. With
     `sort`, which is the default unless the source is live, all readings are then first sorted by time, so
@@ -73,10 +74,12 @@ class FileSource:
         lateness: float | None = None,
         sort: bool | None = None,
         needs_time: bool = False,
+        check_room: Callable[[int], None] | None = None,
     ) -> None:
         self._paths = [os.fspath(path) for path in paths]
         self._dialect, self.notes = dialect or Dialect(), notes or Notes()
         self._reader = Reader(layout or Layout(), self.notes, needs_time or interval is not None)
+        self._reader.check_room = check_room
         self.is_live = any(map(_is_pipe, self._paths))
         self._ordering = Ordering(self.notes, interval, lateness, not self.is_live if sort is None else sort)
         self._size = sum(Path(path).stat().st_size for path in self._paths if path != "-")

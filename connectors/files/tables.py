@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamgl.arrays import Floats
-from streamgl.connectors.blocks import BLOCK_CELLS, Block, check_width
+from streamgl.connectors.blocks import BLOCK_CELLS, Block
 from streamgl.connectors.schema.reader import BAD_CELLS, Reader
 from streamgl.connectors.schema.roles import Head, distinct
 from streamgl.connectors.schema.timing import NESTED, Coded
@@ -30,7 +30,7 @@ def read_batches(batches: Iterable[Any], reader: Reader) -> Iterator[Block]:
     done = 0
     for batch in (_flat(batch) for batch in batches if batch.num_rows):
         if not done:
-            check_width(reader.place, batch.num_columns)
+            reader.check_width(batch.num_columns)
             keys = distinct([name.strip() for name in batch.schema.names])
             reader.judge(
                 Head(keys, [_as_text(column[: Head.rows_for(len(keys))]) for column in batch.columns])
@@ -45,7 +45,7 @@ def _row(done: int, row: int) -> str:
 
 def convert(arrays: Mapping[Any, Any], reader: Reader, locate: Callable[[int], str]) -> Block:
     """The block in `arrays`, with what is of no use accounted for. `locate` names a row in messages."""
-    table = _Arrays(arrays, reader.decimal == ",")
+    table = _Arrays(arrays, reader.cells.decimal == ",")
     rows = reader.read(table)
     for kind, where, explain in rows.faults:
         example = f"a {'cell' if kind == BAD_CELLS else 'row'}: {explain(int(where[0]))}"

@@ -109,8 +109,12 @@ class Decoder:
     def to_state(self) -> State:
         reader = self._reader
         roles = reader.roles and reader.roles.to_state()
-        return {"roles": roles, "labels": reader.labels.to_state(), "refusal": self.refusal} | {
-            "decimal": reader.decimal,
+        return {
+            "roles": roles,
+            "labels": reader.labels.to_state(),
+            "refusal": self.refusal,
+            "decimal": reader.cells.decimal,
+            "decimal_marks": sorted(reader.cells.proven),
             "repeated_hour": [*reader.repeated_hour.items()],
         }
 
@@ -120,8 +124,8 @@ class Decoder:
         decoder = cls(layout, *options, **named)
         reader, decoder.refusal = decoder._reader, state["refusal"]
         reader.roles = state["roles"] and Roles.from_state(state["roles"])
-        reader.labels, reader.decimal = Labels(state["labels"]), state["decimal"]
-        reader.repeated_hour = dict(state["repeated_hour"])
+        reader.labels, reader.cells.decimal = Labels(state["labels"]), state["decimal"]
+        reader.cells.proven, reader.repeated_hour = {*state["decimal_marks"]}, dict(state["repeated_hour"])
         return decoder
 
     def _scan(self, messages: Any) -> Table | None:

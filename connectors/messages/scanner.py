@@ -128,7 +128,7 @@ def _scan(
             while 0 <= data[at] - _ZERO <= 9:
                 whole = 10 * whole + (data[at] - _ZERO)
                 at += one
-            n_digits = np.int64(at - first)
+            n_digits = int(np.int64(at - first))
             if n_digits:
                 if data[first] == _ZERO:
                     if n_digits > 1:
@@ -188,7 +188,7 @@ def _scan(
 def _rounded(whole: int, power: int) -> float:
     """The double nearest to `whole * 10**power`, or infinity."""
     if not power or (whole < 2**53 and abs(power) <= 22):  # one operation on exact numbers rounds once
-        return whole * _POWERS[power] if power >= 0 else whole / _POWERS[-power]
+        return float(whole * _POWERS[power] if power >= 0 else whole / _POWERS[-power])
     if not -20 <= power < 0:
         return np.inf
     # Correct the quotient by its remainder, which Dekker's splitting gives exactly.

@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, pairwise
 from typing import TypeAlias
 
 from streamgl.connectors.notes import quote
-from streamgl.connectors.schema.column import Column, successive
+from streamgl.connectors.schema.column import ENOUGH_ROWS, Column, successive
 from streamgl.connectors.schema.names import names_clock, names_index
 from streamgl.connectors.schema.timing import PARTS, Timing
 from streamgl.errors import InputError
@@ -70,13 +70,29 @@ def timing_of(parts: Parts, given: str | None, settled: Iterable[str | None]) ->
         formats = []
     if len(formats := [each for each in formats if each in settled][:1] or formats) == 1:
         clock = [column.example for column, part in parts.items() if part == "clock"]
-        local = all(is_local(cell, formats[0]) for cell in (*cells[:1], *clock))
+        is_utc = any(re.search("utc|gmt", column.name, re.IGNORECASE) for column in parts)
+        local = not is_utc and all(is_local(cell, formats[0]) for cell in (*cells[:1], *clock))
         return Timing(keys, formats[0], local, " ".join(column.example for column in parts))
     what = f"{quote(cells[0])} in the column {' and '.join(quote(column.name) for column in text)}"
     if formats:
         choices = " or ".join(f"--time-format '{time_format}'" for time_format in formats)
         raise InputError(f"{what} can be read in two ways; settle it with {choices}")
     raise InputError(f"{what} is not a time in {given or 'a known format'}; see --time-format")
+
+
+def check_no_calendar(columns: Sequence[Column]) -> None:
+    """Refuse a year and a month or day among the first columns of a table with no header to say which."""
+    for year, day in pairwise(columns[:5]):
+        is_year = len(set(year.cells)) <= 2 and all(
+            re.fullmatch(r"(19[5-9]|20[0-6])\d", c) for c in year.cells
+        )
+        is_nameless = year.name == str(year.position) and len(year.cells) >= ENOUGH_ROWS
+        if is_nameless and is_year and _reads(day, PARTS["day of the year"]):
+            raise InputError(
+                f"the column {year.name} seems to hold the year. Name each column of the time, from the year "
+                f"down, as in --time {year.name} --time {day.name} --time ...; "
+                f"if it is a sensor, --keep {year.name}"
+            )
 
 
 def _joined(columns: Sequence[Column]) -> list[str]:
@@ -143,6 +159,10 @@ def _clock(date: list[Column], others: Sequence[Column], nodes: Sequence[Column]
     clock = _whole(date, named, others, nodes) or _in_parts(date, others, nodes)
     for column in named:
         clock = clock or _in_digits(column, date)
+    for column in () if clock else (c for c in others if c.position == date[-1].position + 1):
+        is_hhmm = len({cell[:-2] for cell in column.filled}) > 2 and _reads(column, PARTS["hhmm"])
+        if is_hhmm and _orders_rows(column, PARTS["hhmm"], date, nodes):  # under any name, such as its zone's
+            clock = {column: "hhmm"}
     for first, part in [*clock.items()][:1]:
         half = next((c for c in others if c.example and {*map(str.upper, c.filled)} <= {"AM", "PM"}), None)
         if half and not any(s < 3600 or s >= 13 * 3600 for s in map(PARTS[part], first.cells)):

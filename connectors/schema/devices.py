@@ -18,6 +18,7 @@ from streamgl.inputs.numbers import parse_number
 # repeat or run again when it changes.
 CHANGES, RECURS, CLASHES = "changes", "recurs", "clashes"
 
+_QUANTITY = 2  # the rank of a label that is named as one
 _ENOUGH_REPEATS = 4
 _VALUES_COMPARED = 5
 
@@ -54,9 +55,14 @@ def find_splitters(
     named = sorted((c for c in labels if labels[c] in (CHANGES, RECURS)), key=lambda c: _rank(c.name))
     if nodes:
         return found
-    if found:  # the device belongs in the name, though the first rows have only one
-        is_nameless = all(names.names_quantity(column.name) for column in found)
-        return [c for c in named if is_nameless and names.names_device(c.name)][:1] + found
+    if found:  # the device and the measurement belong in the name, though the first rows have only one
+        device = [
+            c
+            for c in named
+            if names.names_device(c.name) and all(names.names_quantity(f.name) for f in found)
+        ]
+        quantities = [c for c in named if _rank(c.name) == _QUANTITY and c not in found]
+        return [*device[:1], *found, *quantities]
     # One reading beside a label is no sample, whether or not a second device has been heard.
     readings = [value for value in values if value not in named and not value.is_text]
     has_value = any(names.names_value(value.name) for value in readings)

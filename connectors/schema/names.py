@@ -49,7 +49,9 @@ names_id = _names(
     r"protocol|version|firmware)"
 )
 names_flag = _names(r"(.*[_.])?(qc|qa|qf|q?flags?|quality_code)([_.].*)?|(.*\.)?(quality|status|(is_)?valid)")
-names_label = _names(r"(is_)?(anomaly|attack|outlier|fault)(_?(label|number))?|label|class|change_?point")
+names_label = _names(
+    r"(is_)?(anomaly|attack|outlier|fault)(_?(label|number))?|label|class|change_?point|.*_(type|category)"
+)
 names_position = _names(r"(.*\.)?(lat|latitude|lon|lng|long|longitude|elevation)")
 
 names_device = _names(rf"(.*[_.])?({_DEVICE}|{_PLACE})[_.]?({_NUMBER}|name|eui)|(.*\.)?({_DEVICE}|{_PLACE})")

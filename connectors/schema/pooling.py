@@ -53,7 +53,7 @@ class Labels:
             present = np.flatnonzero(np.bincount(codes)).tolist()
             if all(self._is_home(key, names[code], cells[firsts[code]]) for code in present):
                 return None
-        rows, example = [], ("", "")
+        rows, example = list[int](), ("", "")
         for row, (code, label) in enumerate(zip(codes.tolist(), more.tolist(), strict=True)):
             if cell := cells[label]:
                 seen = self._seen.setdefault((key, names[code]), [cell, False, 0])

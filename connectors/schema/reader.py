@@ -10,22 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgl.arrays import Flags, Floats, Ints
-from streamgl.connectors.blocks import Block, Readings, Samples, device_readings, usual_interval
+from streamgl.connectors.blocks import MAX_NODES, Block, Readings, Samples, device_readings, usual_interval
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, duration, listing, quote
+from streamgl.connectors.schema.cells import Cells
 from streamgl.connectors.schema.devices import CLASHES, RECURS
 from streamgl.connectors.schema.names import names_value
 from streamgl.connectors.schema.pooling import Labels, Overlap, PoolingError, Witnesses
 from streamgl.connectors.schema.roles import IGNORED, SENSOR, WAITING, Head, Roles, judge
 from streamgl.connectors.schema.timing import NESTED, Coded, Table, each_distinct, in_utc, joined
 from streamgl.errors import InputError
-from streamgl.inputs.numbers import BLANKS, decimal_marks, parse_number
 from streamgl.inputs.timestamps import may_be_time
 
 BAD_CELLS = "cells that are not numbers"
 
-_MOST_MARKERS = 64
-_MOST_SUSPECTS = 16
+_MOST_SUSPECTS = _FEW_LABELS = 16
 
 
 class Fault(NamedTuple):
@@ -60,16 +59,15 @@ class Reader:
     ) -> None:
         self.layout, self.notes, self.needs_time, self.is_lenient = layout, notes, needs_time, is_lenient
         self.labels, self._witnesses = Labels(), Witnesses()
+        self.check_room: Callable[[int], None] | None = None  # refuses more nodes than there is memory for
         self.repeated_hour: dict[str, float] = {}
         self.open("the input")
 
     def open(self, place: str, device: str | None = None, decimal: str | None = None) -> None:
         """Start on a file or other source, all of whose rows may be of one `device`."""
-        self.place, self._device, self.decimal = place, device, decimal
+        self.place, self._device, self._noun = place, device, "column"
+        self.cells = Cells(place, self.layout.missing, decimal, self.notes, self.is_lenient)
         self.roles: Roles | None = None
-        self.markers = {*BLANKS, *self.layout.missing}  # grows with the words found in place of readings
-        self.wordy: set[Hashable] = set()  # the columns with other words, which a parser should leave as text
-        self._noun, self._marks = "column", set[str]()
         if device is not None:
             self.notes.tell(place, "each file is a device, named after it")
         self._chosen: tuple[object, list[Hashable]] = (None, [])
@@ -77,6 +75,13 @@ class Reader:
     @property
     def is_long(self) -> bool:
         return self._device is not None or bool(self.roles and self.roles.nodes)
+
+    def check_width(self, n_columns: int) -> None:
+        """Refuse a table that is too wide, before the work of judging it."""
+        if n_columns > MAX_NODES:
+            raise InputError(f"{self.place} has {n_columns:,} columns; the limit is {MAX_NODES:,}")
+        if self.check_room is not None and not self.layout.values:
+            self.check_room(max(n_columns - len(self.layout.ignore) - _FEW_LABELS, 0))
 
     def judge(self, head: Head, layout: Layout | None = None) -> Roles:
         """Settle the roles of any new columns, and say what they are."""
@@ -113,9 +118,8 @@ class Reader:
         rows = Rows(keys, values, None, self._devices(table, self.roles.node_keys), filled, faults)
         self._add_times(table, rows, default_times)
         if self.roles.splitters:
-            first = table.coded(self.roles.splitters[-1])[0]
-            shown = listing(filter(None, first), 3)
-            evidence = f"the {self._noun} {quote(self.roles.splitters[-1])} holds {shown}"
+            key = max(self.roles.splitters, key=lambda key: len(table.coded(key)[0]))
+            evidence = f"the {self._noun} {quote(key)} holds {listing(filter(None, table.coded(key)[0]), 3)}"
             raise self._pooled(table, rows, evidence, self.roles.splitters)
         if self.is_long and not all(rows.devices[0]):
             unnamed = rows.keep & (each_distinct(rows.devices, bool) == 0)
@@ -139,21 +143,6 @@ class Reader:
             return Readings((), codes[:0], np.empty(0), np.empty(0))
         return device_readings(self.layout, devices, codes[keep], values, times, self._measurements(rows))
 
-    def settle_decimal(self, cells: Sequence[str], is_comma_likely: bool = False) -> None:
-        """Take the decimal mark that `cells` prove, or refuse if they need one and prove none."""
-        proven, doubtful = decimal_marks(cells)
-        proven = self._marks = self._marks | proven
-        if doubtful is not None and not proven and is_comma_likely:
-            proven = {","}
-        if doubtful is not None and len(proven) != 1 and not self.is_lenient:
-            raise self._refusal(
-                f"the comma in {quote(doubtful)} may mark decimals or thousands; "
-                "give --decimal , or --decimal ."
-            )
-        self.decimal = min(proven) if len(proven) == 1 else None
-        if self.decimal == ",":
-            self.notes.tell(self.place, "decimal commas")
-
     def _refusal(self, reason: str, kind: type[InputError] = InputError) -> InputError:
         return kind(reason if self.is_lenient else f"{self.place}: {reason}")
 
@@ -168,15 +157,15 @@ class Reader:
         keys, of = self._chosen[1], self.roles.of
         values, wordy = table.numbers(keys)
         texts = {column: table.coded(keys[column]) for column in wordy}
-        if self.decimal is None and texts:
-            self.settle_decimal([cell for cells, _ in texts.values() for cell in cells[:50]])
+        if self.cells.decimal is None and texts:
+            self.cells.settle_decimal([cell for cells, _ in texts.values() for cell in cells[:50]])
         for column, coded in texts.items():
             values[:, column] = self._parse(keys[column], coded, faults)
         for marker in self.layout.missing_numbers:
             values[values == marker] = np.nan
         if WAITING not in map(of.__getitem__, keys):
             return keys, values
-        has_number = np.isfinite(values).any(axis=0)
+        has_number = np.asarray(np.isfinite(values).any(axis=0))
         of.update((key, SENSOR) for key, has in zip(keys, has_number, strict=True) if has)
         awake = [column for column, key in enumerate(keys) if of[key] == SENSOR]
         return [keys[column] for column in awake], values.take(awake, axis=1)
@@ -184,34 +173,11 @@ class Reader:
     def _parse(self, key: Hashable, coded: Coded, faults: list[Fault]) -> Floats:
         assert self.roles is not None
         cells, codes = coded
-        parsed = list(map(self._number, cells))
-        numbers, bad = np.array(parsed, float), np.array([number is None for number in parsed], bool)
-        words = {cells[index] for index in np.flatnonzero(np.isnan(numbers) & ~bad)} - self.markers
-        if not (self.roles.of[key] == SENSOR or key in self.roles.picked or np.isfinite(numbers).any()):
-            bad &= not self.is_lenient
-            self.wordy.update([key] if words else [])
-        elif self.is_lenient:
-            bad |= [cell in words for cell in cells]
-        elif words and len(self.markers) + len(words) <= _MOST_MARKERS:
-            self.markers |= words
-            self.notes.tell(self.place, f"read {listing(sorted(words))} as a missing reading")
-        elif words:
-            self.wordy.add(key)
+        numbers, bad = self.cells.parse(key, cells, self.roles.of[key] == SENSOR or key in self.roles.picked)
         if len(rows := np.flatnonzero(bad[codes])):
             fault = f"in the {self._noun} {quote(key)} is not a number; see --ignore and --missing"
             faults.append(Fault(BAD_CELLS, rows, lambda row: f"{quote(cells[codes[row]])} {fault}"))
         return numbers[codes]
-
-    def _number(self, cell: str) -> float | None:
-        if cell in self.markers:
-            return math.nan
-        if "," not in cell:  # one message may have settled the mark, which is too little to make 1.234 whole
-            return parse_number(cell, "." if self.is_lenient else self.decimal or ".")
-        return (
-            None
-            if self.decimal is None and decimal_marks([cell])[1]
-            else parse_number(cell, self.decimal or ".")
-        )
 
     def _devices(self, table: Table, keys: Sequence[Hashable]) -> Coded:
         columns = [table.coded(key) for key in keys if key in table.keys]

@@ -11,7 +11,7 @@ from streamgl.checkpoint import State
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import counted, listing, quote
 from streamgl.connectors.schema import names
-from streamgl.connectors.schema.clocks import find_parts, timing_of
+from streamgl.connectors.schema.clocks import check_no_calendar, find_parts, timing_of
 from streamgl.connectors.schema.column import ENOUGH_ROWS, Column
 from streamgl.connectors.schema.devices import CHANGES, RECURS, find_splitters, suspicion
 from streamgl.connectors.schema.timing import Timing
@@ -97,9 +97,8 @@ class Roles:
     @classmethod
     def from_state(cls, state: State) -> "Roles":
         timings = [Timing(**timing | {"parts": dict(timing["parts"])}) for timing in state["timings"]]
-        return cls(
-            timings=timings, **{name: dict(pairs) for name, pairs in state.items() if name != "timings"}
-        )
+        of, nodes, picked, suspects = (dict(state[name]) for name in ("of", "nodes", "picked", "suspects"))
+        return cls(of, nodes, timings, picked, suspects)
 
 
 @dataclass
@@ -163,6 +162,8 @@ class _Judge:
         timings, times, doubt = self._timings(free, [*nodes])
         for node in nodes if layout.node else ():
             self._check_names_nodes(node, [*times, *picked])
+        if not (times or picked) and self._is_first:
+            check_no_calendar(free)
         if timings and not doubt:
             of |= dict.fromkeys(times, TIME)
         is_long = bool(nodes or layout.node_from_file)

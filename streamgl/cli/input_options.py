@@ -32,7 +32,7 @@ def _layout(time: tuple[str, ...], node: tuple[str, ...], **given: Any) -> Layou
 
 
 # `layout`: a Layout.
-layout_options = table_layout_options = option_group(
+layout_options = option_group(
     "layout",
     _layout,
     _repeatable(["--time"], "COL", "Holds the time, or one part of it, from the year down."),

@@ -19,7 +19,10 @@ _COMPACT = {"%Y%m%d%H%M%S": (1.9e13, 2.2e13), "%Y%m%d%H%M": (1.9e11, 2.2e11)}
 # The least number read in each unit: each is a day in 1973, and would be past the year 5000 in the next.
 _LEAST = {"ns": 1e17, "us": 1e14, "ms": 1e11}
 
+_YEAR_FIRST = ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d")
 _DATES = (
+    *_YEAR_FIRST,
+    *("%d-%m-%y", "%m-%d-%y"),
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d.%m.%y"),
     *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
@@ -118,7 +121,16 @@ def possible_formats(cells: Sequence[str]) -> list[str | None]:
         pattern: _count_read(cells, pattern) for pattern in candidates if _count_read(cells[:3], pattern)
     }
     most = max(counts.values(), default=0)
-    return [pattern for pattern, count in counts.items() if count == most and 2 * most > len(cells)]
+    fitting = [pattern for pattern, count in counts.items() if count == most and 2 * most > len(cells)]
+    if len(fitting) < 2 or not {*fitting} & {*_YEAR_FIRST}:
+        return fitting
+    # A short year may come first. It does if otherwise the rows would be years apart, and not days.
+    spans = {
+        each: np.ptp([t for cell in cells if not math.isnan(t := parse_time(cell, each))]) for each in fitting
+    }
+    usual = [pattern for pattern in fitting if pattern not in _YEAR_FIRST]
+    first = [pattern for pattern in fitting if pattern in _YEAR_FIRST]
+    return first if 50 * spans[first[0]] < min(map(spans.__getitem__, usual)) else usual
 
 
 def _count_read(cells: Sequence[str], time_format: str | None) -> int:

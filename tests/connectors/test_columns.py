@@ -47,7 +47,8 @@ def beside(**columns):
                 ("date time half", "%Y-%m-%d,%I:%M,%p"),
                 ("#YY MM DD hh mm", "%y,%m,%d,%H,%M"),
                 ("YEAR MO DY HR", "%Y,%m,%d,%H"),
-                ("Year DOY hhmm", "%Y,%j,%H%M"),
+                ("Year DOY MST", "%Y,%j,%H%M"),
+                ("time", "%y/%m/%d %H:%M"),
                 ("year month day time", "%Y,%m,%d,%H:%M"),
             ]
         ),
@@ -58,7 +59,7 @@ def beside(**columns):
         table(date="%Y-%m-%d %H:%M").replace("03-12 00:00", "03-11 24:00"),
         table(date="%Y-%m-%dT%H:%M:%SZ").replace("03-11T00:00", "03-10T24:00"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_date_and_a_time_of_day_make_one_time(read, text):
     found = read(text, needs_time=True)
@@ -135,6 +136,14 @@ def test_a_duration_in_a_daily_long_table_is_no_clock(read, extra, time):
 @pytest.mark.parametrize("least", [VALUES[:, 2] + 20, VALUES[:, 2].round() + 20], ids=["any", "whole"])
 def test_a_minimum_is_no_minute(read, least):
     assert read(beside(date=DAYS, hour=HOURS // 2, min=least), layout=ONE_DEVICE).nodes == ["min", *NAMES]
+
+
+def test_a_calendar_with_no_header_must_be_named(read):
+    text = table(date="%Y,%j,%H%M", header=())
+    with pytest.raises(InputError, match=r"seems to hold the year.*--time 0 --time 1"):
+        read(text)
+    found = read(text, layout=Layout("0", subtimes=("1", "2")))
+    assert (found.nodes, found.times) == (["3", "4", "5"], TIMES)
 
 
 def test_unreadable_times_cost_no_rows_where_none_are_needed(read):

@@ -317,3 +317,11 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         return most
 
     assert peak(4_800_000) < 1.3 * peak(1_600_000)
+
+
+def test_a_table_too_wide_to_learn_is_refused_before_it_is_judged(read):
+    def check_room(n_nodes):
+        raise MemoryError(n_nodes)
+
+    with pytest.raises(MemoryError, match="984"):
+        read("1,2," * 499 + "1,2\n", check_room=check_room)
