@@ -1,6 +1,6 @@
 """1000 networks of 50 sensors on Spark with two executors, beside one plain process.
 
-    python -m benchmarks.spark [--networks 1000] [--batches 5] [--samples 50] [--monitor]
+    python -m benchmarks.spark [--networks 1000] [--sensors 50] [--batches 5] [--samples 50] [--monitor]
 
 Both read the same Parquet files, one a micro-batch, and give each network's graph once a batch. The plain
 process keeps its learners in memory; Spark also shuffles the rows and checkpoints every network each batch.
@@ -8,6 +8,7 @@ process keeps its learners in memory; Spark also shuffles the rows and checkpoin
 
 import argparse
 import json
+import re
 import tempfile
 import time
 from collections import defaultdict
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas
+import psutil
 
 from benchmarks.common import duration, print_header, print_row
 from streamgl import Graph, checkpoint
@@ -25,17 +27,16 @@ from streamgl.connectors.spark import track_networks
 from streamgl.simulations import Scenario, geometric, relative_error
 from tests.spark.cluster import running_spark
 
-SENSORS = 50
 INTERVAL = 60.0
 SCHEMA = "network string, node string, time double, value double"
 
 
-def write_batches(folder: Path, networks: int, batches: int, samples: int) -> None:
-    scenarios = (Scenario(geometric(SENSORS, seed=seed), seed=seed) for seed in range(networks))
+def write_batches(folder: Path, networks: int, sensors: int, batches: int, samples: int) -> None:
+    scenarios = (Scenario(geometric(sensors, seed=seed), seed=seed) for seed in range(networks))
     values = np.stack([scenario.table(batches * samples) for scenario in scenarios], axis=1)
     for batch, block in enumerate(np.split(values, batches)):
         times = 1.8e9 + INTERVAL * (batch * samples + np.arange(samples))
-        names = [f"site-{i}" for i in range(networks)], [f"s{i}" for i in range(SENSORS)]
+        names = [f"site-{i}" for i in range(networks)], [f"s{i}" for i in range(sensors)]
         index = pandas.MultiIndex.from_product([times, *names], names=["time", "network", "node"])
         rows = pandas.DataFrame({"value": block.ravel()}, index).reset_index()
         rows.to_parquet(folder / f"{batch:04}.parquet", row_group_size=1 << 18)
@@ -67,8 +68,16 @@ def on_spark(folder: Path, scratch: Path, every: int, monitor: bool) -> tuple[li
         sink = results.writeStream.format("text").option("checkpointLocation", str(scratch / "checkpoint"))
         query = sink.trigger(availableNow=True).start(str(scratch / "results"))
         query.awaitTermination()
+        print(f"The largest Python worker peaked at {workers_peak() / 1e6:.0f} MB")
         seconds = [progress["durationMs"]["triggerExecution"] / 1000 for progress in query.recentProgress]
         return seconds, [row.value for row in spark.read.text(str(scratch / "results")).collect()]
+
+
+def workers_peak() -> int:
+    """The most bytes that any of Spark's Python workers has held, by Linux's account."""
+    workers = [child for child in psutil.Process().children(recursive=True) if "python" in child.name()]
+    statuses = "".join(Path(f"/proc/{worker.pid}/status").read_text() for worker in workers)
+    return 1024 * max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses)))
 
 
 def graphs_in(messages: list[bytes] | list[str]) -> dict[tuple[str, int], Graph]:
@@ -79,17 +88,18 @@ def graphs_in(messages: list[bytes] | list[str]) -> dict[tuple[str, int], Graph]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--networks", type=int, default=1000)
+    parser.add_argument("--sensors", type=int, default=50)
     parser.add_argument("--batches", type=int, default=5, help="at least 2")
     parser.add_argument("--samples", type=int, default=50, help="of each network in a batch")
     parser.add_argument("--monitor", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as scratch:
-        write_batches(Path(folder), options.networks, options.batches, options.samples)
+        write_batches(Path(folder), options.networks, options.sensors, options.batches, options.samples)
         plain_seconds, plain, state_size = in_one_process(Path(folder), options.samples, options.monitor)
         spark_seconds, spark = on_spark(Path(folder), Path(scratch), options.samples, options.monitor)
 
-    readings = options.networks * SENSORS * options.samples
-    print(f"{options.networks:,} networks of {SENSORS} sensors, {readings:,} readings a batch")
+    readings = options.networks * options.sensors * options.samples
+    print(f"{options.networks:,} networks of {options.sensors} sensors, {readings:,} readings a batch")
     print_header("set-up", "first batch", "later batches (median)", "readings a second")
     for name, (first, *later) in {"one process": plain_seconds, "Spark, 2 executors": spark_seconds}.items():
         usual = float(np.median(later))

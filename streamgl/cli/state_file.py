@@ -47,8 +47,8 @@ class StateFile:
         if self.pipeline.aligner is not None:  # the files may have been merged
             if self._knows_samples:
                 raise CheckpointError(
-                    f"this input has to be gathered into intervals, but {self._path} was made of whole samples "
-                    "in order of time; give it in that form, or start a new checkpoint"
+                    f"this input has to be gathered into intervals, but {self._path} was made of whole "
+                    "samples in order of time; give it in that form, or start a new checkpoint"
                 )
             block, origin = block.to_readings() if isinstance(block, Samples) else block, -1
         if origin != self._origin:
