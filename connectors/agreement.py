@@ -25,6 +25,8 @@ def check_agrees(holder: object, asked: Mapping[str, Any]) -> None:
         saved = getattr(holder, known, None)
         if value is None or (known, saved) == (name, value):
             continue
+        if isinstance(value, dict) and isinstance(saved, Mapping) and value.items() <= saved.items():
+            continue  # the rest were left out
         if name in _COLLECTIONS:
             flag, had = _COLLECTIONS[name], "without it" if saved is None else "with others"
         else:

@@ -1,14 +1,12 @@
 """Blocks in, graphs and events out. The command line, Kafka and Spark all drive this one class."""
 
 import math
-from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain, compress
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -22,7 +20,8 @@ from streamgl.connectors.eventtime.watermark import slots_of
 from streamgl.connectors.findings import describe
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import ABSURD, LATE
-from streamgl.errors import CheckpointError, InputError, StreamglError
+from streamgl.connectors.observers import Observed
+from streamgl.errors import CheckpointError, InputError
 from streamgl.graph import Graph
 from streamgl.inputs.tables import Table
 from streamgl.inputs.times import LONGEST_LEAP
@@ -34,19 +33,6 @@ if TYPE_CHECKING:
 
 Result: TypeAlias = "Graph | Links | Event"
 Model: TypeAlias = "GraphLearner | Monitor"
-
-_NO_SAMPLES = Samples((), np.empty((0, 0)))
-
-
-class Observer(Protocol):
-    """Whatever follows a pipeline without steering it, such as a report or a live page."""
-
-    @property
-    def room(self) -> int:
-        """The most samples that may be learned before it is told; at least 1."""
-
-    def observe(self, model: Any, samples: Samples, events: Sequence["Event"]) -> None:
-        """`model` has just learned `samples`, which raised `events`. Other events come with no samples."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +93,7 @@ class Recipe:
         return None
 
 
-class Pipeline:
+class Pipeline(Observed):
     """An optional aligner, a learner or monitor, and how often to give a graph.
 
     The methods that return iterators work as they are consumed: exhaust each one before the next call. The
@@ -142,16 +128,10 @@ class Pipeline:
     ) -> None:
         if every is not None and not (every.total_seconds() if isinstance(every, timedelta) else every) > 0:
             raise InputError(f"every must be above zero, not {every}")
-        self.model = model
+        super().__init__(model)
         self.aligner = aligner
         self.every = every
         self.links = links
-        self.observers: list[Observer] = []
-        self._actions: deque[tuple[Callable[[Any], Any], Future[Any]]] = deque()
-        memory = self.learner.half_life
-        self._longest_leap = (
-            LONGEST_LEAP * memory.total_seconds() if isinstance(memory, timedelta) else math.inf
-        )
         self._screen = LeapScreen(self._longest_leap)
         self._period: float | None = None  # with a span of time as `every`, that of the latest sample
         self._measured: str | None = None
@@ -235,46 +215,6 @@ class Pipeline:
             self._period = None
             yield self.network
 
-    def announce(self, events: Sequence["Event"]) -> None:
-        """Tell the observers of `events` that no sample raised, such as `stream_silent`."""
-        for observer in self.observers:
-            observer.observe(self.model, _NO_SAMPLES, events)
-
-    def submit(self, action: Callable[[Any], Any]) -> Future[Any]:
-        """From any thread, ask for `action(model)` to be run between blocks. It may return a list of events.
-
-        The future has its result, or its refusal, once a checkpoint holds what it did.
-        """
-        future: Future[Any] = Future()
-        self._actions.append((action, future))
-        return future
-
-    @property
-    def has_actions(self) -> bool:
-        return bool(self._actions)
-
-    @contextmanager
-    def acting(self) -> Iterator[list["Event"]]:
-        """Run the submitted actions, and give their events. Publish those and save inside the `with`."""
-        done: list[tuple[Future[Any], Any]] = []
-        events: list[Event] = []
-        for action, future in [self._actions.popleft() for _ in range(len(self._actions))]:
-            if future.set_running_or_notify_cancel():
-                try:
-                    done.append((future, outcome := action(self.model)))
-                    events += outcome if isinstance(outcome, list) else []
-                except StreamglError as refusal:
-                    future.set_exception(refusal)
-        self.announce(events)
-        try:
-            yield events
-        except BaseException as failure:
-            for future, _ in done:
-                future.set_exception(failure)
-            raise
-        for future, outcome in done:
-            future.set_result(outcome)
-
     def to_state(self) -> State:
         return {
             "kind": "pipeline",
@@ -300,6 +240,11 @@ class Pipeline:
         pipeline._period, pipeline._measured = state["period"], state["measured"]
         pipeline._screen = LeapScreen.from_state(state["screen"], pipeline._longest_leap)
         return pipeline
+
+    @property
+    def _longest_leap(self) -> float:
+        memory = self.learner.half_life
+        return LONGEST_LEAP * memory.total_seconds() if isinstance(memory, timedelta) else math.inf
 
     def _resume(self, recipe: Recipe) -> None:
         if (self.model is self.learner) != (recipe.monitor is None):
@@ -347,12 +292,3 @@ class Pipeline:
                 yield self.network
             yield from self._absorb(samples[start:stop])
             self._period = float(periods[start])
-
-    def _absorb(self, samples: Samples) -> Iterator["Event"]:
-        while len(samples):
-            room = min((observer.room for observer in self.observers), default=len(samples))
-            lot, samples = samples[:room], samples[room:]
-            events = self.model.learn_many(Table(lot.nodes, lot.values, lot.times)) or []
-            for observer in self.observers:
-                observer.observe(self.model, lot, events)
-            yield from events

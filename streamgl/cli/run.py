@@ -70,6 +70,7 @@ class _Run:
             lateness=recipe.lateness,
             sort=None if self._prints_as_it_goes or job.state else True,
             needs_time=self._pipeline.needs_time,
+            check_room=self._pipeline.learner.check_room,
         )
         stack.enter_context(closing(self._source))
         self._watch = SilenceWatch(silence) if recipe.monitor is not None and self._source.is_live else None

@@ -12,7 +12,7 @@ import pytest
 from streamgl import GraphLearner, checkpoint
 from streamgl.cli import terminal
 from streamgl.connectors.pipeline import Pipeline
-from streamgl.errors import ConvergenceWarning
+from streamgl.errors import ConvergenceWarning, TooLargeError
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
 from tests.support.commands import edges, messages, track
 
@@ -236,6 +236,16 @@ def test_solves_that_fall_short_are_reported_once_and_counted(monkeypatch):
     said = track("wide.csv --quiet").stderr.splitlines()
     assert said[0] == "Warning: stopped short"
     assert [line[:24] for line in said[1:]] == ["Warning: 3 solves in all"]
+
+
+def test_too_many_columns_are_refused_at_the_header(monkeypatch):
+    def refuse(_learner, _n_nodes):
+        raise TooLargeError("no room")
+
+    monkeypatch.setattr(GraphLearner, "check_room", refuse)
+    said = track("wide.csv", 1).stderr
+    assert "no room" in said
+    assert "columns of readings" not in said
 
 
 def test_running_out_of_memory_is_one_line(monkeypatch):

@@ -8,6 +8,7 @@ from streamgl.connectors.blocks import Samples
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline, Recipe
 from streamgl.errors import CheckpointError, InputError
+from streamgl.monitor import Sensor
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
 
 FRAME = sensor_frame(130)
@@ -86,6 +87,14 @@ def test_options_left_out_come_from_the_checkpoint():
 def test_conflicting_options_are_refused(recipe, message):
     with pytest.raises(CheckpointError, match=message):
         Pipeline.start(recipe, Pipeline.start(Recipe({"degree": 3}, interval=60.0)).to_state())
+
+
+def test_counters_that_are_left_out_come_from_the_checkpoint():
+    sensors = {"gas": Sensor(kind="counter")}
+    state = Pipeline.start(Recipe({"counters": ["kwh"]}, sensors=sensors)).to_state()
+    assert Pipeline.start(Recipe(sensors=sensors), state).learner.counters == {"gas": True, "kwh": True}
+    with pytest.raises(CheckpointError, match="--not-counter"):
+        Pipeline.start(Recipe({"counters": {"kwh": False}}), state)
 
 
 def resumed(state, *values):
