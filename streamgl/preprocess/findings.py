@@ -147,10 +147,9 @@ class Findings(Mapping[Hashable, Finding]):
         for why, reason in _REASONS.items():
             if nodes := [node for node, finding in self.items() if finding.unjudged == why]:
                 others = self[nodes[0]].apart_from
+                verb, cure = "fully judge" if others else "judge", _CURES[why].format_map(words)
                 example = f" ({nodes[0]!r} and {others[0]!r}, for one)" if others else ""
-                notes.append(
-                    f"cannot judge {_listed(nodes)}: {reason}{example}; {_CURES[why].format_map(words)}"
-                )
+                notes.append(f"cannot {verb} {_listed(nodes)}: {reason}{example}; {cure}")
         if self.unknown:
             notes.append(f"cannot find {_listed(self.unknown)}, named in pairs, among the sensors so far")
         return notes

@@ -113,14 +113,18 @@ def _bar(node: Floats, marker: float) -> None:
 
 @inlined
 def _tally(node: Floats, reading: float) -> int:
-    """Count a suspect, in place of the rarest if it is new. Gives its place among them."""
-    rarest = 0
+    """Count a suspect, and give its place. A new one replaces the rarest; of several, that most like it."""
+    rarest, nearest = 0, math.inf
     for suspect in range(0, f.N_SUSPECTS * LANES, LANES):
-        if node[f.SUSPECT + suspect] == reading:
+        distance, lead = (
+            abs(node[f.SUSPECT + suspect] - reading),
+            node[f.N_SEEN + suspect] - node[f.N_SEEN + rarest],
+        )
+        if distance == 0:
             node[f.N_SEEN + suspect] += 1
             return suspect
-        if node[f.N_SEEN + suspect] < node[f.N_SEEN + rarest]:
-            rarest = suspect
+        if lead < 0 or (lead == 0 and distance < nearest):
+            rarest, nearest = suspect, distance
     node[f.SUSPECT + rarest], node[f.N_SEEN + rarest], node[f.IS_MARKER + rarest] = reading, 1.0, 0.0
     return rarest
 

@@ -94,11 +94,10 @@ class Standardizer:
 
     def markers(self) -> dict[int, dict[float, int]]:
         """By position, for each node that has any, its markers and how often each has come."""
-        values, counts, flags = (
-            np.array([self._get(field + place * LANES) for place in range(f.N_SUSPECTS)])
-            for field in (f.SUSPECT, f.N_SEEN, f.IS_MARKER)
-        )
         found: dict[int, dict[float, int]] = {}
+        values, counts, flags = (
+            self._get_all(field, f.N_SUSPECTS) for field in (f.SUSPECT, f.N_SEEN, f.IS_MARKER)
+        )
         if self._enabled and (is_marker := (flags > 0) & (counts >= FEWEST_REPEATS)).any():
             others = [
                 np.where((seen > 0) & (value != values), value, np.nan)
@@ -138,7 +137,7 @@ class Standardizer:
         return twin
 
     def to_state(self) -> State:
-        fields = self._vectors().transpose(1, 0, 2).copy().reshape(len(self._starts), -1)[:, : self._size]
+        fields = self._get_all(0, len(self._starts))
         return {name: fields[place] for name, place in self._saved().items()}
 
     @classmethod
@@ -170,6 +169,11 @@ class Standardizer:
 
     def _get(self, field: int) -> Floats:
         return self._table[:, field : field + LANES].flatten()[: self._size]
+
+    def _get_all(self, field: int, count: int) -> Floats:
+        """A copy of `count` fields in a row, fields x nodes."""
+        vectors = self._vectors()[:, field // LANES : field // LANES + count]
+        return vectors.transpose(1, 0, 2).copy().reshape(count, -1)[:, : self._size]
 
     def _set(self, field: int, values: Floats, first: int = 0) -> None:
         rows, lanes = np.divmod(np.arange(first, first + len(values)), LANES)

@@ -100,8 +100,11 @@ def _may_have_markers(ordered: Floats) -> Flags:
     """Whether a value that repeats has a wide gap beside it."""
     repeats = ordered[:, r.FEWEST_REPEATS - 1 :] == ordered[:, : 1 - r.FEWEST_REPEATS]
     suspects: Flags = repeats.any(axis=1)
-    steps, repeats = np.diff(ordered[suspects], axis=1), repeats[suspects]
-    wide = steps > r.APART_STEPS * steps.min(axis=1, keepdims=True, initial=LARGEST_READING, where=steps > 0)
+    ordered, repeats = ordered[suspects], repeats[suspects]
+    steps, size = np.diff(ordered, axis=1), np.count_nonzero(ordered == ordered, axis=1, keepdims=True)
+    least = steps.min(axis=1, keepdims=True, initial=LARGEST_READING, where=steps > 0)
+    middle = np.ptp(np.take_along_axis(ordered, size * np.array([1, 3]) // 4, 1), axis=1, keepdims=True)
+    wide = steps > np.maximum(r.APART_STEPS * least, middle / 8)  # generous, as markers may widen the middle
     beside = (wide[:, r.FEWEST_REPEATS - 1 :] & repeats[:, :-1]) | (
         wide[:, : 1 - r.FEWEST_REPEATS] & repeats[:, 1:]
     )
