@@ -4,9 +4,11 @@ import logging
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamgl import GraphLearner, learn_graph
+from streamgl.connectors import learn_from
 from streamgl.errors import InputError
 from streamgl.preprocess.running import Standardizer
 from streamgl.preprocess.whole import screen
@@ -280,6 +282,20 @@ def test_findings_and_rules_are_in_the_checkpoint(tmp_path):
     assert (repr(resumed), resumed.is_counter.sum()) == (repr(uninterrupted), 11)
     assert {(0, -1), (19, -9999)} < set(resumed.markers_found)
     assert_same_graph(resumed.graph, uninterrupted.graph)
+
+
+def test_every_way_in_agrees_on_markers_steps_and_counters(tmp_path):
+    table = np.hstack([np.round(UNIT, 3), meters(np.random.default_rng(0))])
+    table[::3, 0], table[700:, 7] = 99, table[700:, 7] + 50
+    frame = pd.DataFrame(table).add_prefix("s")
+    frame.to_csv(tmp_path / "readings.csv", index=False)
+    learner, graph = learned(frame, degree=4), learn_graph(frame, degree=4)
+    assert (graph.findings, len(graph.findings)) == (learner.findings, 13)
+    assert f1(graph, learner.graph) > 0.9
+    for source in (frame, tmp_path / "readings.csv", frame.to_dict("records")):
+        learn_from(fed := learner.clone(), source)
+        assert fed.findings == learner.findings
+        assert_same_graph(fed.graph, learner.graph)
 
 
 def test_both_screens_say_what_each_reading_was_taken_for():
