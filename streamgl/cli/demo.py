@@ -63,11 +63,11 @@ def _run_live(network: "Network", seed: int, report: "Report | None", serve: Ser
 
     faults = [
         Fault("bias", "s17", 380, 90, size=4),
-        Fault("bias", FAULTY, FAULT_START, 3000, size=3),
+        Fault("bias", FAULTY, FAULT_START, 3000, size=4),
         Fault("gap", "s07", 540, 1200),
         *(Fault("noise", f"s{29 * n % NODES:02}", 1300 + 500 * n, 150, size=4) for n in range(1, NODES)),
     ]
-    scenario = Scenario(network, [Relocate(CHANGE, FRACTION)], faults=faults, seed=seed)
+    scenario = Scenario(network, [Relocate(CHANGE, FRACTION)], correlation=0.7, faults=faults, seed=seed)
     sensors = {str(node): Sensor(x=x, y=y) for node, (x, y) in (network.coordinates or {}).items()}
     pipeline, start = Pipeline(Monitor()), 60 * (time.time() // 60 - LIVE_HEAD_START)
     pipeline.observers += [report] if report else []

@@ -83,7 +83,7 @@ class Api:
 
     def _overview(self, request: Request) -> Response:
         network = self._network(request)
-        network.look()
+        network.look("links" if request.query_params.get("showing") == "links" else "graph")
         body = network.cached("overview", lambda: self._describe(network), _OVERVIEW_SHARE)
         tag = {"ETag": f'"{hash(body):x}"'}
         if request.headers.get("if-none-match") == tag["ETag"]:
@@ -108,8 +108,10 @@ class Api:
             sample = float(request.query_params.get("sample", math.inf))
         except ValueError:
             raise InputError("sample must be a number") from None
-        kind = request.url.path.rpartition("/")[2]
-        return _json(self._network(request).documents.edges(kind, sample))
+        network, kind = self._network(request), request.url.path.rpartition("/")[2]
+        if sample == math.inf:
+            network.look(kind)
+        return _json(network.documents.edges(kind, sample))
 
     async def _act(self, request: Request) -> Response:
         network, (action, target) = self._network(request), await _action(request)

@@ -53,7 +53,7 @@ class LiveNetwork:
         self.learned_at: float | None = None  # by the wall clock
         self._share = share
         self._paces = {kind: Pace(_SOLVING_SHARE) for kind in self.recording.films}
-        self._watched_until = 0.0
+        self._watched_until = dict.fromkeys(self.recording.films, 0.0)
         self._nudge: Future[Any] | None = None
         self._cache: dict[Hashable, tuple[int, bytes, Pace]] = {}
         self._describing = threading.Lock()
@@ -67,14 +67,13 @@ class LiveNetwork:
         self.recording.observe(model, samples, events)
         if len(samples):
             self.learned_at = time.time()
-        if time.monotonic() < self._watched_until:
-            for kind in self._overdue():
-                with self._paces[kind].working():
-                    self.recording.catch_up(model, kind)
+        for kind in self._overdue():
+            with self._paces[kind].working():
+                self.recording.catch_up(model, kind)
 
-    def look(self) -> None:
-        """A page is open. If no sample is coming to bring the edges up to date, an empty action does."""
-        self._watched_until = time.monotonic() + _WATCHED_FOR
+    def look(self, kind: str) -> None:
+        """The latest "graph" or "links" are wanted. If no sample comes to fetch them, an idle action does."""
+        self._watched_until[kind] = time.monotonic() + _WATCHED_FOR
         is_idle = self.learned_at is None or time.time() > self.learned_at + _SHORTEST_REST
         if is_idle and self._overdue() and (self._nudge is None or self._nudge.done()):
             self._nudge = self.pipeline.submit(lambda _: None)
@@ -96,4 +95,6 @@ class LiveNetwork:
             self._cache.clear()
 
     def _overdue(self) -> list[str]:
-        return [kind for kind, pace in self._paces.items() if pace.is_due and self.recording.is_behind(kind)]
+        now = time.monotonic()
+        watched = [kind for kind, until in self._watched_until.items() if now < until]
+        return [kind for kind in watched if self._paces[kind].is_due and self.recording.is_behind(kind)]

@@ -43,7 +43,7 @@ class Recording:
         self.error_bound = 0.0  # the largest among the graphs seen
         self.status = Status()
         # By the learner's names for them. The links cost far more to find than the graph.
-        self.films = {"graph": Film(most=256, stride=1), "links": Film(most=24, stride=128)}
+        self.films = {"graph": Film(most=256, stride=1), "links": Film(most=12, stride=256)}
         self.traces = Traces()
         self.logbook = Logbook()
         self.measures: dict[str, dict[Moment, float]] = {}

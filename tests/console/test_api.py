@@ -100,9 +100,11 @@ def test_the_documents_describe_the_network(http, pipeline):
     assert len(http.get("/api/graph").json()["weights"]) == pipeline.model.graph.n_edges
 
 
-def test_an_idle_networks_links_catch_up_once_a_page_looks(http, pipeline):
-    assert http.get("/api/links").json()["sample"] == 896
-    wait_until(lambda: http.get("/api/overview") and pipeline.has_actions)
+def test_an_idle_networks_links_are_found_once_a_page_shows_them(http, pipeline):
+    http.get("/api/overview")
+    attend(pipeline)
+    assert pipeline.observers[0].recording.is_behind("links")
+    wait_until(lambda: http.get("/api/overview?showing=links") and pipeline.has_actions)
     attend(pipeline)
     assert http.get("/api/links").json()["sample"] == 900
 

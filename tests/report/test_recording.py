@@ -51,7 +51,7 @@ def test_recording_changes_nothing_that_is_learned(table, report):
     assert relative_error(recorded.graph, plain.graph) < 2e-3
     documents = contents(report.save())
     assert list(documents["graph"]) == list(range(8, 2001, 8))
-    assert list(documents["links"]) == [*range(128, 2000, 128), 2000]
+    assert list(documents["links"]) == [*range(256, 2000, 256), 2000]
     assert documents["links"][2000]["weights"] == pytest.approx(plain.learner.links.edge_arrays[2], abs=1e-3)
     assert documents["sensor"]["5"]["observed"] == table[:, 5].round(3).tolist()
 

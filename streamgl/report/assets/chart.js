@@ -108,7 +108,8 @@ function drawChart(plot, trace, { spells, zoom, cursor, now, isFollowing }) {
     svg("path", { class: style, d: parts.filter((run) => run.length > 1).map((run) => `M${through(run, value)}`).join("") }),
     svg("path", { class: `${style} alone`, d: parts.filter((run) => run.length === 1).map((run) => `M${through(run, value)}h0`).join("") }),
   ];
-  const shades = spells.map(({ type, start, end }) => {
+  const isInView = ({ start, end }) => axis.value(start) <= axis.to && axis.value(end ?? now) >= axis.from;
+  const shades = spells.filter(isInView).map(({ type, start, end }) => {
     const [x, stop] = [axis.x(start), axis.x(end ?? now)];
     return svg("rect", { class: `shade ${eventKind(type).tone}`, x: x - 1, width: Math.max(0, stop - x) + 2, height });
   });
@@ -119,9 +120,9 @@ function drawChart(plot, trace, { spells, zoom, cursor, now, isFollowing }) {
       svg("text", { x: left - 6, y: clamp(y(level) + 4, 9, height), "text-anchor": "end" }, labels[i]),
     ]),
     svg("svg", { x: left, width: Math.max(0, width - left), height, viewBox: `${left} 0 ${Math.max(0, width - left)} ${height}` },
+      shades,
       svg("path", { class: "band", d: banded.map((run) => `M${through(run, edge(1))}L${through(run.toReversed(), edge(-1))}Z`).join("") }),
       !banded.length && curve("expected", stretches(runs, (i) => expected[i] !== null), (i) => expected[i]),
-      shades,
       svg("g", { class: runs.flat().length > 1.5 * width ? "dense" : null }, curve("observed", runs, (i) => observed[i])),
       rule(axis, cursor, height, "fine")),
     svg("rect", { id: "brush", class: "shade fine", height }),

@@ -88,7 +88,7 @@ function sensorTable(state, sensors) {
     const time = isDated ? duration(sensor.seconds_in_alarm) : count(sensor.samples_in_alarm);
     return html("tr", { "data-do": "sensor", "data-on": node, tabindex: sensor === stop ? 0 : -1, "aria-current": node === state.sensor },
       html("td", { title: name }, key(tone, label ?? node), label !== null && quiet(` ${node}`)),
-      isMonitored && [alarms ? time : quiet("–"), alarms ? count(alarms) : quiet("–"), sensor.score?.toFixed(1)].map((cell) => html("td", {}, cell)));
+      isMonitored && [alarms ? time : quiet("–"), alarms ? count(alarms) : quiet("–"), sensor.score ? sensor.score.toFixed(1) : quiet("–")].map((cell) => html("td", {}, cell)));
   });
   return html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, rows));
 }

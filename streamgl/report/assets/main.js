@@ -2,7 +2,7 @@
 
 const POLL_MS = 400, NETWORKS_MS = 3000, DETAIL_MS = 800, FRAME_MS = 90;
 const ofOneNetwork = () => ({
-  overview: null, history: null, trace: null, frame: null, pinned: null, // documents
+  overview: null, history: null, trace: null, frame: null, pinned: null, beforeAlarm: null, // documents
   sensor: null, event: null, zoom: null, pin: null,
   cursor: null, // a moment, or null to follow the latest
 });
@@ -25,7 +25,7 @@ async function fetchOverview() {
     if (state.network === null) state.network = networks[0].name;
     else if (!networks.some(({ name }) => name === state.network)) showNetwork(networks[0].name);
   }
-  const { network, overview: known } = state, overview = await ask(network, "overview", null, known);
+  const { network, overview: known } = state, overview = await ask(network, "overview", isLive ? state.kind : null, known);
   const isRestarted = !known || known.watched_since !== overview.watched_since;
   const isStale = isRestarted || state.history.revision < overview.history_revision;
   const history = isStale ? await ask(network, "history") : state.history;
@@ -41,7 +41,7 @@ async function fetchDetails() {
   const { network, overview, sensor, trace, kind } = state;
   const frameAt = (at) => {
     const wanted = at && overview.frames[kind].findLast(({ sample }) => sample <= at.sample);
-    const known = [state.frame, state.pinned].find((frame) => frame?.kind === kind && frame.sample === wanted?.sample);
+    const known = [state.frame, state.pinned, state.beforeAlarm].find((frame) => frame?.kind === kind && frame.sample === wanted?.sample);
     // The latest frame may have given way to a later one by now, and that is then the one wanted.
     const key = isLive && at === overview ? null : wanted?.sample;
     return wanted ? known ?? ask(network, kind, key).then((frame) => Object.assign(frame, { kind })) : null;
@@ -49,10 +49,12 @@ async function fetchDetails() {
   const isDue = trace?.revision < overview.revision && performance.now() > fetchedAt.trace + DETAIL_MS;
   const needsTrace = trace?.node !== sensor || isDue;
   if (needsTrace) fetchedAt.trace = performance.now();
-  const unless404 = (error) => (error.status === 404 ? null : Promise.reject(error));
-  const wanted = [needsTrace ? ask(network, "sensor", sensor) : trace, frameAt(state.cursor ?? overview), frameAt(state.pin)];
-  const [newTrace, frame, pinned] = await Promise.all(wanted.map((promise) => Promise.resolve(promise).catch(unless404)));
-  if (network === state.network) Object.assign(state, { trace: newTrace, frame, pinned });
+  const unless404 = (promise) => Promise.resolve(promise).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  const at = state.cursor ?? overview, wanted = [needsTrace ? ask(network, "sensor", sensor) : trace, frameAt(at), frameAt(state.pin)];
+  const [newTrace, frame, pinned] = await Promise.all(wanted.map(unless404));
+  // Nothing is learned from a sensor in alarm, so it may lose its edges just when the operator wants them.
+  const spell = spellAt(sensor, at), beforeAlarm = spell && !edgesAt(frame, sensor).length ? await unless404(frameAt(spell.start)) : null;
+  if (network === state.network) Object.assign(state, { trace: newTrace, frame, pinned, beforeAlarm });
 }
 
 const hasSamples = () => Boolean(state.overview?.start && sensorOf(state.sensor));

@@ -44,7 +44,7 @@ function drawMap(plot, { sensors, frame, changes, chosen, marked, toneOf, nameOf
     const share = Math.abs(level) / 4, faded = changes ? 0.45 : 1;
     stroke(some, level < 0 ? "mirrored" : "edge", thickness * (0.6 + 1.2 * share), faded * (0.25 + 0.6 * share));
   }
-  const own = edges.filter(({ a, b }) => a === chosen || b === chosen);
+  const own = edgesAt(frame, chosen);
   if (changes) {
     stroke(changes.lost, "lost", 1.3 * thickness, 0.8, [4, 3]);
     stroke(changes.gained, "gained", 1.5 * thickness, 0.9);

@@ -11,10 +11,11 @@ function spellsOf(node) {
   return (state.history.byNode ??= Map.groupBy(state.history.spells, (spell) => spell.node)).get(node) ?? [];
 }
 
+const spellAt = (node, at) => spellsOf(node).findLast(({ start, end }) => start.sample <= at.sample && !(end?.sample <= at.sample));
+
 /** A sensor's state at the moment `at`, or with null now. It claims no health that nothing has judged. */
 function standingOf(node, at) {
-  const sensor = sensorOf(node), isDuring = ({ start, end }) => start.sample <= at.sample && !(end?.sample <= at.sample);
-  const type = at ? spellsOf(node).findLast(isDuring)?.type : sensor?.alarm;
+  const sensor = sensorOf(node), type = at ? spellAt(node, at)?.type : sensor?.alarm;
   if (type) return eventKind(type);
   if (!at && sensor?.muted) return { name: "Muted", tone: "muted" };
   return { name: state.overview.sensitivity === null ? "Not monitored" : "No alarm", tone: "usual" };
@@ -46,7 +47,7 @@ function drawHeader(state) {
     counted(overview.sample, "sample"),
     isDated && `${when(overview.start)} to ${when(overview)} UTC`,
     !isDated && overview.start.sample > 1 && `shown from ${when(overview.start)}`,
-  ].filter(Boolean).join(" · "));
+  ].filter(Boolean).map((fact) => html("span", {}, fact)));
 }
 
 function drawTime(state) {
@@ -93,10 +94,9 @@ function drawSensor(state) {
     plots.chart?.hasBand ? key("band", "Expected") : key("expected", "Expected"),
     trace?.stride > 1 && html("span", {}, `1 in ${count(trace.stride)} kept up to sample ${count(trace.thinned_to)}`));
 
-  const own = state.frame ? edgesOf(state.frame).filter(({ a, b }) => a === node || b === node) : [];
-  own.sort(strongestFirst);
+  const own = edgesAt(state.beforeAlarm ?? state.frame, node).sort(strongestFirst);
   fill($("sensor-side"),
-    html("h3", {}, state.kind === "graph" ? "Neighbours, by weight" : "Direct links, by strength"),
+    html("h3", {}, state.kind === "graph" ? "Neighbours" : "Direct links", state.beforeAlarm && " before its alarm"),
     html("div", { id: "neighbours" }, own.slice(0, MOST_LISTED).map(({ a, b, weight }) => html("div", { class: "row" },
       sensorLink(a === node ? b : a),
       html("span", { class: `strength ${weight < 0 ? "mirrored" : ""}`, style: `--share: ${Math.abs(weight / own[0].weight)}` },
@@ -105,7 +105,7 @@ function drawSensor(state) {
     spells.length > 0 && html("h3", {}, counted(sensor.alarms, "alarm")),
     html("div", { id: "spells" }, spells.slice(-MOST_LISTED).reverse().map(({ type, start, end }) => html("div", { class: "row" },
       button("spell", start.sample, { class: "link" }, key(eventKind(type).tone, when(start))),
-      quiet(span(start, end ?? overview), !end && " so far")))));
+      quiet(span(start, end ?? overview))))));
 }
 
 function changeRows(edges) {
@@ -147,7 +147,7 @@ function drawNetwork(state) {
     marked: new Set(event && eventKind(event.type).isWide ? event.nodes : []),
     toneOf: (node) => standingOf(node, cursor).tone,
   });
-  const facts = frame ? `${counted(frame.weights.length, kind === "graph" ? "edge" : "link")} at ${when(frame)}` : "None kept from this early";
+  const facts = frame ? `${counted(frame.weights.length, kind === "graph" ? "edge" : "link")} at ${when(frame)}` : "None as yet";
   const bound = kind === "graph" ? `Each graph is proven within ${overview.error_bound.toExponential(1)} of the optimum` : null;
   fill($("network-head"),
     html("h2", {}, "Network"),

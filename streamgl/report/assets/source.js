@@ -2,7 +2,7 @@
 
 const embedded = JSON.parse($("data").textContent);
 const isLive = embedded === null;
-const PARAMETERS = { sensor: "node", graph: "sample", links: "sample" };
+const PARAMETERS = { overview: "showing", sensor: "node", graph: "sample", links: "sample" };
 const PATIENCE_MS = 15_000;
 
 class Refusal extends Error {
