@@ -25,9 +25,9 @@ from streamgl.connectors.pipeline import Pipeline
 from streamgl.console import Console, serving
 from streamgl.simulations import Scenario, geometric
 
-PAGES, POLL_SECONDS = 10, 0.4
-ROUNDS, ROUND_SECONDS = 5, 1.6
-CASES = [(30, 1, 12_000), (30, 256, 12_000), (300, 256, 6000)]  # sensors, samples a block, samples untimed
+PAGES, POLL_SECONDS = 10, 0.5
+ROUNDS, ROUND_SECONDS = 3, 1.0
+CASES = [(30, 1, 40_000), (30, 256, 40_000), (300, 256, 20_000)]  # sensors, samples a block, samples untimed
 
 
 class Stream:
@@ -57,18 +57,18 @@ def ask_as_pages(address, is_open):
             link.request("GET", f"/api/{path}{'&' if '?' in path else '?'}network=watched")
             return link.getresponse().read()
 
-        seen = {}
+        seen, link = {}, http.client.HTTPConnection(urlsplit(address).netloc)
         for turn in itertools.count():
-            is_open.wait()
-            link = http.client.HTTPConnection(urlsplit(address).netloc)
+            if not is_open.is_set():
+                link.close()
+                is_open.wait()
+                time.sleep(POLL_SECONDS * number / PAGES)
             due = time.monotonic() + POLL_SECONDS
-            overview = orjson.loads(get("overview"))
-            latest = {"history": overview["history_revision"], "graph": overview["frames"]["graph"][-1]}
-            latest |= {f"sensor?node={number}": turn // 2, "networks": turn // 8}
+            latest = {"history": orjson.loads(get("overview"))["history_revision"], "networks": turn // 6}
+            latest |= dict.fromkeys(["graph", f"sensor?node={number}"], turn // 2)
             for path in (path for path in latest if latest[path] != seen.get(path)):
                 get(path)
             seen = latest
-            link.close()
             time.sleep(max(due - time.monotonic(), 0))
 
     for number in range(PAGES):

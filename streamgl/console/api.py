@@ -1,4 +1,4 @@
-"""The routes. Those that describe a network are plain functions, which Starlette runs off its event loop."""
+"""The routes. All run on the server's one thread: more would take more turns from the one that learns."""
 
 import asyncio
 import math
@@ -9,7 +9,6 @@ import orjson
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.registry import Collector
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -57,7 +56,7 @@ class Api:
         refusals = dict.fromkeys((HTTPException, InputError, ClientDisconnect), _refusal)
         self.app = Starlette(routes=routes, exception_handlers=refusals)
 
-    def _page(self, _: Request) -> Response:
+    async def _page(self, _: Request) -> Response:
         return Response(render("console"), headers=_HEADERS, media_type="text/html")
 
     async def _health(self, _: Request) -> Response:
@@ -65,11 +64,11 @@ class Api:
             return _json({"status": "disconnected"}, 503)
         return _json({"status": "ended" if self._console.has_ended else "ok"})
 
-    def _metrics(self, _: Request) -> Response:
+    async def _metrics(self, _: Request) -> Response:
         body = b"".join(generate_latest(collector) for collector in self._collectors)
         return Response(body, headers=_HEADERS | {"Content-Type": CONTENT_TYPE_LATEST})
 
-    def _networks(self, _: Request) -> Response:
+    async def _networks(self, _: Request) -> Response:
         networks = [
             {
                 "name": name,
@@ -81,7 +80,7 @@ class Api:
         ]
         return _json({"title": text(self._console.title), "networks": networks})
 
-    def _overview(self, request: Request) -> Response:
+    async def _overview(self, request: Request) -> Response:
         network = self._network(request)
         network.look("links" if request.query_params.get("showing") == "links" else "graph")
         body = network.cached("overview", lambda: self._describe(network), _OVERVIEW_SHARE)
@@ -91,19 +90,18 @@ class Api:
         return Response(body, headers=_HEADERS | tag, media_type="application/json")
 
     def _describe(self, network: LiveNetwork) -> Document:
-        is_over = self._console.has_ended
-        facts = {"watched_since": network.watched_since, "learned_at": network.learned_at, "ended": is_over}
+        facts = {"watched_since": network.watched_since, "ended": self._console.has_ended}
         return facts | network.documents.overview()
 
-    def _history(self, request: Request) -> Response:
+    async def _history(self, request: Request) -> Response:
         network = self._network(request)
         return _json(network.cached("history", network.documents.history, _OVERVIEW_SHARE / 2))
 
-    def _sensor(self, request: Request) -> Response:
+    async def _sensor(self, request: Request) -> Response:
         network, node = self._network(request), request.query_params.get("node", "")
         return _json(network.cached(("sensor", node), lambda: network.documents.sensor(node), _DETAIL_SHARE))
 
-    def _edges(self, request: Request) -> Response:
+    async def _edges(self, request: Request) -> Response:
         try:
             sample = float(request.query_params.get("sample", math.inf))
         except ValueError:
@@ -128,7 +126,7 @@ class Api:
             raise
         except Exception as failure:  # whatever kept the checkpoint from being written
             raise HTTPException(503, f"that could not be saved: {failure}") from None
-        await run_in_threadpool(network.forget_cached)
+        network.forget_cached()
         return _json({"status": "done"})
 
     def _network(self, request: Request) -> LiveNetwork:

@@ -6,11 +6,9 @@ import numpy as np
 
 from streamgl.connectors.blocks import Samples
 from streamgl.connectors.pipeline import Pipeline
-from streamgl.console.live import LiveNetwork
+from streamgl.console.live import Budget, LiveNetwork
 from streamgl.monitor.sensors import Sensor
 from streamgl.report.documents import UnknownError, text
-
-_NETWORKS_KEPT_IN_FULL = 4  # more than these share their memory
 
 
 class Console:
@@ -36,6 +34,7 @@ class Console:
         self.title = title
         self.has_ended = False
         self._sensors = sensors
+        self._budget = Budget()
         self._networks: dict[str, LiveNetwork] = {}
 
     @property
@@ -54,15 +53,17 @@ class Console:
     def watch(self, name: str, pipeline: Pipeline) -> None:
         """Show `pipeline` as the network `name`, in place of any other of that name."""
         self.drop(name)
-        network = LiveNetwork(pipeline, self._sensors, self._share)
+        network = LiveNetwork(pipeline, self._sensors, self._budget)
         network.observe(pipeline.model, Samples((), np.empty((0, 0))), ())
         pipeline.observers.append(network)
         self._networks[text(name)] = network
+        self._budget.n_networks += 1
 
     def drop(self, name: str) -> None:
         """Stop showing the network `name`."""
         if (network := self._networks.pop(text(name), None)) is not None:
             network.pipeline.observers.remove(network)
+            self._budget.n_networks -= 1
 
     def end(self) -> None:
         """The input has ended, and the page stays."""
@@ -72,6 +73,3 @@ class Console:
         self.has_ended = True
         for network in self._networks.values():
             network.forget_cached()
-
-    def _share(self) -> float:
-        return _NETWORKS_KEPT_IN_FULL / max(len(self._networks), _NETWORKS_KEPT_IN_FULL)

@@ -1,7 +1,9 @@
 """Follows one network as it is learned, and keeps what the page shows of it."""
 
+import math
+import sys
 import threading
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from streamgl.report.film import Film, Moment
 from streamgl.report.logbook import Logbook
 from streamgl.report.traces import Traces
 
+KINDS = ("graph", "links")  # of frame, by the learner's names for them
 _MOST_POINTS = 512  # of a measure
 
 
@@ -28,7 +31,7 @@ class Status(NamedTuple):
 
 
 class Recording:
-    """An observer of a pipeline, whose memory is bounded however long the stream is.
+    """Its memory is bounded however long the stream is.
 
     Another thread may read it while holding `lock`, which is never held during a solve.
     """
@@ -42,23 +45,30 @@ class Recording:
         self.is_silent = False  # the stream as a whole
         self.error_bound = 0.0  # the largest among the graphs seen
         self.status = Status()
-        # By the learner's names for them. The links cost far more to find than the graph.
+        # The links cost far more to find than the graph.
         self.films = {"graph": Film(most=256, stride=1), "links": Film(most=12, stride=256)}
         self.traces = Traces()
         self.logbook = Logbook()
         self.measures: dict[str, dict[Moment, float]] = {}
 
-    @property
-    def room(self) -> int:
+    def room(self, kinds: Iterable[str] = KINDS) -> int:
+        """How many samples may be learned before a frame of one of these `kinds` is due."""
         if self.start is None:
             return 1
-        return min(film.room(self.now.sample, self.share) for film in self.films.values())
+        return min(
+            (self.films[kind].room(self.now.sample, self.share) for kind in kinds), default=sys.maxsize
+        )
 
-    def observe(self, model: Any, samples: Samples, events: Sequence[Event]) -> None:
+    def observe(
+        self, model: Any, samples: Samples, events: Sequence[Event], kinds: Iterable[str] = KINDS
+    ) -> list[str]:
+        """Take in what `model` has just learned and raised. Gives those of `kinds` to `catch_up` with now."""
         learner = getattr(model, "learner", model)
-        now = Moment(learner.n_samples, learner.time)
-        due = [kind for kind, film in self.films.items() if film.room(now.sample - 1, self.share) == 1]
-        fields = _fields(model, samples, "graph" in due) if len(samples) else ()
+        now, due = _moment(learner, samples), []
+        fields: Sequence[Floats] = ()
+        if len(samples):
+            due = [kind for kind in kinds if self.films[kind].room(now.sample - 1, self.share) == 1]
+            fields = _as_implied(learner, samples, "graph" in due) if model is learner else _as_judged(model)
         is_new = self.start is None
         is_eventful = is_new or bool(events) or not len(samples) or "graph" in due
         status = self.status if model is learner else _status(model, None if is_eventful else self.status)
@@ -80,8 +90,7 @@ class Recording:
                 self.logbook.agree_with(status.standing, now, is_new)
                 self.is_silent |= any(event.type == "stream_silent" for event in events)
             self.revision += 1
-        for kind in due if len(samples) else ():
-            self.catch_up(model, kind)
+        return due
 
     def is_behind(self, kind: str) -> bool:
         """Whether samples have been learned since the latest frame of the "graph" or the "links"."""
@@ -118,16 +127,27 @@ def _status(monitor: Any, earlier: Status | None) -> Status:
     )
 
 
-def _fields(model: Any, samples: Samples, is_solved: bool) -> Sequence[Floats]:
-    """The fields that traces keep. A bare learner expects something only where its graph is solved anyway."""
-    if hasattr(model, "last_block"):
-        block = model.last_block
-        return block.observed, block.expected, block.band, block.alarmed
+def _moment(learner: Any, samples: Samples) -> Moment:
+    if not len(samples):
+        return Moment(learner.n_samples, learner.time)
+    # Asking the learner for the time would make it work off the samples that it is gathering.
+    time = math.nan if samples.times is None else float(samples.times[-1])
+    return Moment(learner.n_samples, time if math.isfinite(time) else None)
+
+
+def _as_judged(monitor: Any) -> Sequence[Floats]:
+    """The fields that traces keep."""
+    block = monitor.last_block
+    return block.observed, block.expected, block.band, block.alarmed
+
+
+def _as_implied(learner: Any, samples: Samples, is_solved: bool) -> Sequence[Floats]:
+    """The same from a bare learner, which expects something only where its graph is solved anyway."""
     unknown = np.broadcast_to(np.nan, samples.values.shape)
     if not is_solved:
         return samples.values, unknown, unknown, unknown
     last, expected = samples.values[-1], unknown.copy()
-    expected[-1] = [*model.transform_one(dict(zip(samples.nodes, last.tolist(), strict=True))).values()]
+    expected[-1] = [*learner.transform_one(dict(zip(samples.nodes, last.tolist(), strict=True))).values()]
     # A node that no neighbour speaks for gets its own reading back, which is no expectation.
     expected[-1, (expected[-1] == last) | np.isnan(last)] = np.nan
     return samples.values, expected, unknown, unknown

@@ -14,7 +14,7 @@ from streamgl.monitor.events import Event
 from streamgl.monitor.sensors import Sensor
 from streamgl.report.documents import Documents
 from streamgl.report.page import render
-from streamgl.report.recording import Recording
+from streamgl.report.recording import KINDS, Recording
 
 MAX_NODES = 10_000
 
@@ -85,13 +85,14 @@ class Report:
     @property
     def room(self) -> int:
         """The most samples that may be learned before the next call of `observe`."""
-        return self._recording.room
+        return self._recording.room()
 
     def observe(self, model: Any, samples: Samples, events: Sequence[Event]) -> None:
         """Record that `model` has just learned `samples`, which raised `events`. A pipeline calls this."""
         _refuse_too_many(len(getattr(model, "learner", model).nodes))
         self._model = model
-        self._recording.observe(model, samples, events)
+        for kind in self._recording.observe(model, samples, events):
+            self._recording.catch_up(model, kind)
 
     def add_events(self, events: Iterable[Event]) -> None:
         """Show `events` that the model did not raise itself, such as `stream_silent`."""
@@ -104,7 +105,7 @@ class Report:
 
     def save(self) -> Path:
         """Write the page, and return its path. Recording may go on afterwards."""
-        for kind in self._recording.films:
+        for kind in KINDS:
             self._recording.catch_up(self._model, kind)
         self.path.write_bytes(render(self._title, self._documents))
         return self.path

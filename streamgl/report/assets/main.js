@@ -1,6 +1,6 @@
 // The page's state, what changes it, and the one loop that fetches what it then needs and draws it.
 
-const POLL_MS = 400, NETWORKS_MS = 3000, DETAIL_MS = 800, FRAME_MS = 90;
+const POLL_MS = 500, NETWORKS_MS = 3000, DETAIL_MS = 900, FRAME_MS = 90;
 const ofOneNetwork = () => ({
   overview: null, history: null, trace: null, frame: null, pinned: null, beforeAlarm: null, // documents
   sensor: null, event: null, zoom: null, pin: null,
@@ -13,7 +13,7 @@ const state = {
   tab: "sensors", filter: "all", query: "", order: "time", isReversed: false, pages: 1, alarmPages: 1,
   player: null, trouble: "", refusal: "", isActing: false, isLocked: false,
 };
-const fetchedAt = { networks: -Infinity, trace: -Infinity };
+const fetchedAt = { networks: -Infinity, details: -Infinity };
 
 async function fetchOverview() {
   if (isLive && (!state.overview || performance.now() > fetchedAt.networks + NETWORKS_MS)) {
@@ -46,9 +46,8 @@ async function fetchDetails() {
     const key = isLive && at === overview ? null : wanted?.sample;
     return wanted ? known ?? ask(network, kind, key).then((frame) => Object.assign(frame, { kind })) : null;
   };
-  const isDue = trace?.revision < overview.revision && performance.now() > fetchedAt.trace + DETAIL_MS;
-  const needsTrace = trace?.node !== sensor || isDue;
-  if (needsTrace) fetchedAt.trace = performance.now();
+  const needsTrace = trace?.node !== sensor || trace.revision < overview.revision;
+  if (needsTrace) fetchedAt.details = performance.now();
   const unless404 = (promise) => Promise.resolve(promise).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
   const at = state.cursor ?? overview, wanted = [needsTrace ? ask(network, "sensor", sensor) : trace, frameAt(at), frameAt(state.pin)];
   const [newTrace, frame, pinned] = await Promise.all(wanted.map(unless404));
@@ -80,7 +79,7 @@ async function update({ mustAsk = false, mustDraw = true } = {}) {
     while (work.mustAsk || work.mustDraw) {
       const turn = { ...work }, before = { ...state };
       work.mustAsk = work.mustDraw = false;
-      await fetchAll(turn.mustAsk);
+      await fetchAll(turn);
       if (turn.mustDraw || Object.keys(state).some((name) => state[name] !== before[name])) draw();
     }
   } finally {
@@ -88,10 +87,12 @@ async function update({ mustAsk = false, mustDraw = true } = {}) {
   }
 }
 
-async function fetchAll(mustAsk) {
+async function fetchAll({ mustAsk, mustDraw }) {
   try {
     if (mustAsk) await fetchOverview();
-    if (hasSamples()) await fetchDetails();
+    // Of a quick stream, the page's own polls fetch the details only every other time.
+    const isDue = mustDraw || !state.trace || performance.now() > fetchedAt.details + DETAIL_MS;
+    if (hasSamples() && isDue) await fetchDetails();
     if (mustAsk) Object.assign(state, { trouble: "", isLocked: false });
   } catch (error) {
     if (!isLive) throw error;
