@@ -12,7 +12,7 @@ from streamgl.connectors.files import FileSource
 from streamgl.connectors.files.ordering import Ordering, Piece
 from streamgl.connectors.files.tables import read_frame
 from streamgl.connectors.layout import Dialect, Layout
-from streamgl.connectors.messages.decode import read_stream
+from streamgl.connectors.messages.streams import read_stream
 from streamgl.connectors.notes import Notes
 from streamgl.connectors.pipeline import Model, Pipeline, Result
 from streamgl.connectors.schema.reader import Reader

@@ -8,8 +8,8 @@ from itertools import chain
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import MAX_LINE_BYTES
-from streamgl.connectors.messages.decode import read_messages
 from streamgl.connectors.messages.formats import parse_json
+from streamgl.connectors.messages.streams import read_messages
 from streamgl.connectors.schema.reader import Reader
 from streamgl.errors import InputError
 

@@ -1,14 +1,14 @@
 """Messages become blocks, whether they are a broker's values, the lines of a file, or dicts."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
 
-from streamgl.arrays import Floats, Ints
+from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import BLOCK_CELLS, MAX_NODES, Block
 from streamgl.connectors.layout import MAX_LINE_BYTES, Layout
@@ -25,7 +25,6 @@ from streamgl.errors import InputError
 Message: TypeAlias = bytes | dict[Any, Any] | None
 Parser: TypeAlias = Callable[[Any], Record | list[Record]]
 
-_STREAM_BATCH = 1000
 _SCANNED_FROM = 1 << 14  # bytes in a batch
 
 
@@ -38,6 +37,20 @@ class Reject(NamedTuple):
 
     position: int
     reason: str
+
+
+class _Batch(NamedTuple):
+    """The records of some messages, and where what is wrong with those is noted."""
+
+    records: list[Record]  # none, if the messages were scanned
+    origins: Ints  # the position of each record's message
+    defaults: Floats | None  # and its default time
+    reasons: dict[int, str]
+    gaps: list[Reject] | None
+
+    def only(self, rows: Flags) -> "_Batch":
+        defaults = None if self.defaults is None else self.defaults[rows]
+        return _Batch([*compress(self.records, rows)], self.origins[rows], defaults, self.reasons, self.gaps)
 
 
 class Decoder:
@@ -70,7 +83,8 @@ class Decoder:
         self._scanner: Any = None
 
     @classmethod
-    def _of_file(cls, reader: Reader) -> "Decoder":
+    def of_file(cls, reader: Reader) -> "Decoder":
+        """One for the messages of a file, which `reader` may refuse as a whole."""
         decoder = cls(reader.layout)
         decoder._reader = reader
         return decoder
@@ -94,11 +108,11 @@ class Decoder:
         defaults = None if default_times is None else np.asarray(default_times, float)
         reasons: dict[int, str] = {}
         if (table := self._scan(messages)) is not None:
-            blocks = self._convert(table, None, np.arange(len(messages)), defaults, reasons, gaps)
+            blocks = self._convert(table, _Batch([], np.arange(len(messages)), defaults, reasons, gaps))
         else:
-            records, origins, keys = self._parse(messages, reasons)
+            records, origins = self._parse(messages, reasons)
             defaults = None if defaults is None else defaults[origins]
-            blocks = self._from_records(records, keys, origins, defaults, reasons, gaps)
+            blocks = self._from_records(_Batch(records, origins, defaults, reasons, gaps))
         return blocks, [Reject(*reject) for reject in sorted(reasons.items())]
 
     def describe(self, *fallback: Any) -> str:
@@ -144,10 +158,8 @@ class Decoder:
             return None
         return table
 
-    def _parse(
-        self, messages: Any, reasons: dict[int, str]
-    ) -> tuple[list[Record], Ints, tuple[Hashable, ...]]:
-        """The flat records in `messages`, the position of the message that each came from, and their keys."""
+    def _parse(self, messages: Any, reasons: dict[int, str]) -> tuple[list[Record], Ints]:
+        """The flat records in `messages`, and the position of the message that each came from."""
         if self._parser is parse_message:
             with suppress(TypeError, ValueError):  # with no Python loop, unless a message is odd
                 records = list(map(orjson.loads, messages))
@@ -155,7 +167,7 @@ class Decoder:
                     roles, text = self._reader.roles, b" ".join(messages)
                     may_round = (not roles or roles.nodes or roles.suspects) and has_long_number(text)
                     if text.count(b"{") == len(records) and not may_round:
-                        return records, np.arange(len(records)), keys_of(records)
+                        return records, np.arange(len(records))
         records, origins = [], []
         for position, message in enumerate(messages):
             try:
@@ -165,7 +177,7 @@ class Decoder:
             else:
                 records += found
                 origins += [position] * len(found)
-        return records, np.array(origins, np.int64), keys_of(records) if records else ()
+        return records, np.array(origins, np.int64)
 
     def _records_in(self, message: Message) -> list[Record]:
         if isinstance(message, dict):
@@ -186,37 +198,23 @@ class Decoder:
             raise ValueError(f"more fields than the limit of {MAX_NODES:,} nodes")
         return records
 
-    def _from_records(
-        self,
-        records: list[Record],
-        keys: tuple[Hashable, ...],
-        origins: Ints,
-        defaults: Floats | None,
-        reasons: dict[int, str],
-        gaps: list[Reject] | None,
-    ) -> list[Block]:
+    def _from_records(self, batch: _Batch) -> list[Block]:
+        records, origins, defaults = batch[:3]
         if not records:
             return []
-        cut = int(np.searchsorted(origins, origins[len(origins) // 2]))
-        if cut and (len(records) * len(keys) > 4 * BLOCK_CELLS or len(keys) > MAX_NODES):
+        keys, middle = keys_of(records), origins[len(origins) // 2]
+        if (len(records) * len(keys) > 4 * BLOCK_CELLS or len(keys) > MAX_NODES) and middle > origins[0]:
             return [
                 block
-                for part in (slice(cut), slice(cut, None))
-                for block in self._from_records(
-                    records[part],
-                    keys_of(records[part]),
-                    origins[part],
-                    None if defaults is None else defaults[part],
-                    reasons,
-                    gaps,
-                )
+                for half in (origins < middle, origins >= middle)
+                for block in self._from_records(batch.only(half))
             ]
         for row, record in enumerate(records) if "timestamp" in keys else ():
             if type(age := record.get("timestamp")) is Age:
                 record["timestamp"] = None
                 if defaults is not None and defaults[row] >= 0:
                     defaults[row] += age
-        return self._convert(Records(records, keys), records, origins, defaults, reasons, gaps)
+        return self._convert(Records(records, keys), batch)
 
     def _judge(self, table: Records) -> None:
         reader = self._reader
@@ -228,69 +226,54 @@ class Decoder:
         assert reader.roles is not None
         self._keys = table.keys if reader.roles.of.keys() >= {*table.keys} else ()
 
-    def _convert(
-        self,
-        table: Table,
-        records: list[Record] | None,
-        origins: Ints,
-        defaults: Floats | None,
-        reasons: dict[int, str],
-        gaps: list[Reject] | None,
-    ) -> list[Block]:
-        reader, earlier = self._reader, self._reader.roles
+    def _convert(self, table: Table, batch: _Batch) -> list[Block]:
+        reader, earlier, origins = self._reader, self._reader.roles, batch.origins
         try:
             if isinstance(table, Records) and (table.keys != self._keys or not table.keys):
                 self._judge(table)
             if reader.is_long and not self._aligned:
                 raise InputError("single readings need --interval, the length of time that one sample covers")
-            rows = reader.read(table, defaults)
+            rows = reader.read(table, batch.defaults)
         except InputError as error:
             if not reader.is_lenient:
                 raise
             if isinstance(error, PoolingError) and earlier is None and len(table) >= ENOUGH_ROWS:
                 self.refusal = str(error)
             reader.roles, self._keys = earlier, ()
-            reasons.update(dict.fromkeys(origins.tolist(), str(error)))
-            return []
-        if reader.is_lenient:
-            self._drop_strangers(table, rows, records, origins, reasons)
+            # New fields are held only against the messages that bring them.
+            is_known = np.array(
+                [bool(earlier and earlier.of.keys() >= r.keys()) for r in batch.records], bool
+            )
+            is_known = is_known if is_known.sum() < len(is_known) else np.zeros(len(table), bool)
+            batch.reasons.update(dict.fromkeys(origins[~is_known].tolist(), str(error)))
+            return self._from_records(batch.only(is_known))
+        if reader.is_lenient and not (rows.filled.all() and len(origins) == len({*origins.tolist()})):
+            self._drop_strangers(table, rows, batch)
         if rows.faults or not rows.keep.all():
-            self._account(table, rows, origins, reasons, gaps)
+            self._account(table, rows, batch)
         return [block] if len(block := reader.block(table, rows)) else []
 
-    def _drop_strangers(
-        self, table: Table, rows: Rows, records: list[Record] | None, origins: Ints, reasons: dict[int, str]
-    ) -> None:
+    def _drop_strangers(self, table: Table, rows: Rows, batch: _Batch) -> None:
         """A timed row of gaps is a sample, but not a message about something else."""
         assert self._reader.roles is not None
-        of = self._reader.roles.of
-        if (
-            not self._reader.is_long
-            and len(origins) > 1
-            and (several := origins[1:][np.diff(origins) == 0]).size
-        ):
-            reasons.update(
-                dict.fromkeys(several.tolist(), "several samples in one message; send one in each")
-            )
-            rows.keep &= ~np.isin(origins, several)
-        for row in np.flatnonzero(rows.keep & ~np.isfinite(rows.values).any(axis=1)).tolist():
-            roles = set(map(of.get, table.keys if records is None else records[row]))
-            rows.keep[row] = (
-                SENSOR in roles
-                or (roles == {TIME} and not self._reader.is_long)
-                or (WAITING in roles and bool(self.layout.values))
-            )
+        of, origins, is_long = self._reader.roles.of, batch.origins, self._reader.is_long
+        for position in () if is_long else origins[1:][np.diff(origins) == 0].tolist():
+            batch.reasons[position] = "several samples in one message; send one in each"
+        rows.keep &= ~np.isin(origins, [*batch.reasons])
+        gap_roles = {SENSOR, WAITING} if self.layout.values else {SENSOR}
+        for row in np.flatnonzero(rows.keep & ~rows.filled).tolist():
+            roles = set(map(of.get, batch.records[row] if batch.records else table.keys))
+            rows.keep[row] = bool(roles & gap_roles) or (roles == {TIME} and not is_long)
 
-    def _account(
-        self, table: Table, rows: Rows, origins: Ints, reasons: dict[int, str], gaps: list[Reject] | None
-    ) -> None:
+    def _account(self, table: Table, rows: Rows, batch: _Batch) -> None:
         """Reject the messages of which nothing is left, and note what the others lose."""
+        _, origins, _, reasons, gaps = batch
         faults = [(int(origins[row]), fault, row) for fault in rows.faults for row in fault.rows.tolist()]
         at_fault = np.isin(origins, [position for position, _, _ in faults])
         if gaps is None:
             rows.keep &= ~at_fault
         elif self._reader.is_lenient:
-            rows.keep &= ~at_fault | np.isfinite(rows.values).any(axis=1)
+            rows.keep &= ~at_fault | rows.filled
         used = set(origins[rows.keep].tolist())
         for position, fault, row in sorted(faults, key=lambda found: (found[0], found[1].kind == BAD_CELLS)):
             if position in used and gaps is not None:
@@ -302,40 +285,6 @@ class Decoder:
         )
         for position in {*origins.tolist()} - used if self._reader.is_lenient else ():
             reasons.setdefault(position, f"{wanted} among the fields [{listing(table.keys, 12)}]")
-
-
-def read_messages(
-    batches: Iterable[Sequence[Message] | None], reader: Reader, unit: str
-) -> Iterator[Block | None]:
-    """The blocks in the messages of a file or a stream. Each `unit` of no use is counted and skipped."""
-    decoder, done, is_usable = Decoder._of_file(reader), 0, False
-    for batch in batches:
-        if batch is None:
-            yield None
-            continue
-        gaps: list[Reject] = []
-        blocks, rejects = decoder.decode(batch, gaps=gaps)
-        rejects = [r for r in rejects if not isinstance(line := batch[r.position], bytes) or line.strip()]
-        if not (is_usable := is_usable or reader.roles is not None) and len(rejects) > 1:
-            raise InputError(
-                f"{reader.place}, {unit} {done + rejects[0].position + 1:,}: {rejects[0].reason}"
-            )
-        for kind, noun, found in (BAD_CELLS, "field", gaps), (f"unusable {unit}s", unit, rejects):
-            if found:
-                place = f"{reader.place}, {unit} {done + found[0].position + 1:,}"
-                reader.notes.skip(kind, len(found), place, f"a {noun}: {found[0].reason}")
-        yield from blocks
-        done += len(batch)
-
-
-def read_stream(stream: Iterable[Any], reader: Reader) -> Iterator[Block | None]:
-    """The blocks in a river stream or dataset of `(x, y)` pairs, or in any iterable of dicts.
-
-    Numbers may be text, as `river.stream.iter_csv` gives them. The target `y` is not used.
-    """
-    reader.open("the stream")
-    rows = (dict(item if isinstance(item, Mapping) else item[0]) for item in stream)
-    return read_messages(iter(lambda: list(islice(rows, _STREAM_BATCH)), []), reader, "row")
 
 
 def _unheard(_remark: str) -> None:

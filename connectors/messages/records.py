@@ -5,7 +5,6 @@ import struct
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import chain, repeat, starmap
-from numbers import Real
 from operator import itemgetter
 from typing import Any
 
@@ -46,13 +45,9 @@ class Records:
             with suppress(KeyError, struct.error, TypeError):
                 packed = starmap(struct.Struct(f"{len(keys)}d").pack, map(itemgetter(*keys), self._records))
                 values = np.frombuffer(bytearray().join(packed)).reshape(-1, len(keys))
-                rows, columns = np.nonzero((values == 0) | (values == 1))  # True and False pack as well
-                found = map(
-                    dict.get,
-                    map(self._records.__getitem__, rows.tolist()),
-                    map(keys.__getitem__, columns.tolist()),
-                )
-                if bool not in map(type, found):
+                rows, columns = ((values == 0) | (values == 1)).nonzero()  # True and False pack as well
+                places = zip(rows.tolist(), columns.tolist(), strict=True)
+                if not any(type(self._records[row][keys[column]]) is bool for row, column in places):
                     return values, []
         cells = [cell for record in self._records for cell in map(record.get, keys)]
         wordy = []
@@ -94,9 +89,11 @@ def as_text(cell: Any) -> str:
     """`cell` as a table would show it."""
     if isinstance(cell, str):
         return cell.strip()
+    if type(cell) is int:
+        return str(cell)
     if cell is None or isinstance(cell, bool):
         return "" if cell is None else str(cell).lower()
-    if isinstance(cell, Real) and not isinstance(cell, int | np.integer):
+    if isinstance(cell, float | np.floating):
         return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
     if isinstance(cell, list | dict):
         return NESTED

@@ -74,8 +74,9 @@ class Column:
         return is_plain or (names.names_time(self.name) and (self.is_recent() or self._rises()))
 
     def is_recent(self) -> bool:
-        """Whether the column, read as times, starts between the years 2000 and 2100."""
-        return len(self.example) > 8 and 9.4e8 < parse_time(self.example) < 4.1e9
+        """Whether the column, read as times, lies between the years 2000 and 2100."""
+        middle = self.filled[len(self.filled) // 2] if self.example else ""
+        return len(middle) > 8 and 9.4e8 < parse_time(middle) < 4.1e9
 
     def holds_dates(self) -> bool:
         return any(map(looks_like_date, self.filled[:3]))

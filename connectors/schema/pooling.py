@@ -129,11 +129,14 @@ class Witnesses:
         unsure = []
         for device, key in dict.fromkeys(present):
             rows = np.flatnonzero(devices[1] == code_of[device])
-            if len(rows := rows[np.isfinite(values[rows, column_of[key]] + times[rows])]):
+            own_times, own = times.take(rows), values[rows, column_of[key]]
+            if not (is_sound := np.isfinite(own + own_times)).all():
+                rows, own_times, own = rows[is_sound], own_times[is_sound], own[is_sound]
+            if len(rows):
                 if (device, key) not in self._series:
                     self._series[device, key] = _Series(place, labels_at(rows[:1]))
                 series = self._series[device, key]
-                if (remembered := series.add(times[rows], values[rows, column_of[key]], place)) is not None:
+                if (remembered := series.add(own_times, own, place)) is not None:
                     unsure.append((series, rows, remembered))
         votes = [_is_one_series(remembered) for *_, remembered in unsure if np.ptp(remembered[_VALUE])]
         for series, rows, remembered in unsure:

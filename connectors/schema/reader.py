@@ -43,6 +43,7 @@ class Rows:
     values: Floats
     times: Floats | None
     devices: Coded
+    filled: Flags
     keep: Flags
     faults: list[Fault]
 
@@ -115,7 +116,9 @@ class Reader:
         faults: list[Fault] = []
         keys, values = self._values(table, faults)
         filled = np.asarray(np.isfinite(values).any(axis=1))
-        rows = Rows(keys, values, None, self._devices(table, self.roles.node_keys), filled, faults)
+        rows = Rows(
+            keys, values, None, self._devices(table, self.roles.node_keys), filled, filled.copy(), faults
+        )
         self._add_times(table, rows, default_times)
         if self.roles.splitters:
             key = max(self.roles.splitters, key=lambda key: len(table.coded(key)[0]))
@@ -192,13 +195,14 @@ class Reader:
         needs_time = self.needs_time or self.is_long or default_times is not None
         if not (timings or needs_time):
             return
-        times = np.full(len(table), math.nan)
+        times = None if timings else np.full(len(table), math.nan)
         for timing in timings:
             own = timing.read(table)
             if timing.is_local and self.layout.timezone:
                 own = in_utc(own, self.layout.timezone, rows.devices, self.repeated_hour)
-            times = np.where(np.isnan(times), own, times)
-        filled, rows.times, rows.keep = rows.keep, times, np.isfinite(times)
+            times = own if times is None else np.where(np.isnan(times), own, times)
+        assert times is not None
+        filled, rows.times, rows.keep = rows.filled, times, np.isfinite(times)
         if rows.keep.all():
             return
         written = [(key, table.coded(key)) for timing in timings for key in timing.parts]

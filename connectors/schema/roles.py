@@ -147,7 +147,8 @@ class _Judge:
         self._names = [column.name for column in self._columns]
         # As Telegraf writes them, and as line protocol and SenML are parsed.
         fields = any(name.startswith("fields.") for name in self._names)
-        self._is_metric = fields and "name" in self._names and bool(self._is_first or self._earlier.nodes)
+        is_named = fields and any(column.name == "name" and _is_usual(column) for column in self._columns)
+        self._is_metric = is_named and bool(self._is_first or self._earlier.nodes)
 
     def verdict(self) -> Roles:
         layout, earlier = self._layout, self._earlier
@@ -215,14 +216,19 @@ class _Judge:
         given = [column for name in named for column in self._find(name, "--time")[:1]]
         settled = [timing.format for timing in self._earlier.timings]
         try:
-            while len(given) == len(named) and not (timings and (named or not self._is_open)):
-                # Senders may differ in what they call the time.
-                rest = [c for c in free if c not in times and not any(_overlap(c, time) for time in times)]
-                if not (parts := find_parts(given, rest, nodes, layout.time_format)):
-                    break
-                times += parts
-                timings.append(timing_of(parts, layout.time_format, settled))
+            # Senders may differ in what they call the time. A rare one spoils nothing for the usual ones.
+            for pool in [c for c in free if _is_usual(c) or not self._is_open], free:
+                while len(given) == len(named) and not (timings and (named or not self._is_open)):
+                    rest = [
+                        c for c in pool if c not in times and not any(_overlap(c, time) for time in times)
+                    ]
+                    if not (parts := find_parts(given, rest, nodes, layout.time_format)):
+                        break
+                    times += parts
+                    timings.append(timing_of(parts, layout.time_format, settled))
         except InputError as error:
+            if timings:
+                return timings, [by_key[key] for timing in timings for key in timing.parts], None
             clocks = [c for c in free if names.names_clock(c.name) or c.holds_days()]
             return [], [*times, *given, *clocks], str(error).replace("the column", f"the {self._noun}")
         return timings, times, None
@@ -319,6 +325,10 @@ class _Judge:
             raise InputError(
                 f"--node {quote(node.name)} holds readings such as {quote(node.example)}; {advice}"
             )
+
+
+def _is_usual(column: Column) -> bool:
+    return 10 * len(column.filled) >= len(column.cells)
 
 
 def _overlap(one: Column, other: Column) -> bool:

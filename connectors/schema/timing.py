@@ -13,7 +13,7 @@ import numpy as np
 
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.inputs.numbers import parse_number
-from streamgl.inputs.timestamps import DAY, parse_time, time_of_day
+from streamgl.inputs.timestamps import DAY, parse_texts, time_of_day
 
 # The distinct cells of a column as text, and the position of each row's among them.
 Coded: TypeAlias = tuple[list[str], Ints]
@@ -96,8 +96,8 @@ class Timing:
         }
         times = table.times(text[0], self.format) if len(text) == 1 else None
         if times is None and text:
-            cells = joined([table.coded(key) for key in text], " ")
-            times = each_distinct(cells, lambda cell: parse_time(cell, self.format))
+            cells, codes = joined([table.coded(key) for key in text], " ")
+            times = parse_texts(cells, self.format)[codes]
         if times is None:
             months = read.pop("year") + read.pop("month", 0)
             times = _seconds(months)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache
 
@@ -79,6 +80,16 @@ def parse_numbers(numbers: Floats, time_format: str | None = None) -> Floats:
     return np.array([parse_time(number, time_format) for number in distinct.tolist()], float)[position]
 
 
+def parse_texts(texts: Sequence[str], time_format: str | None = None) -> Floats:
+    """`parse_time` for a column of text."""
+    if time_format is None and all(":" in text for text in texts):
+        with suppress(ValueError, TypeError, IndexError):  # ISO 8601 throughout, as is usual and quick
+            moments = list(map(datetime.fromisoformat, texts))
+            epoch = datetime(1970, 1, 1, tzinfo=moments[0].tzinfo and UTC)
+            return np.array([(moment - epoch).total_seconds() for moment in moments])
+    return np.array([parse_time(text, time_format) for text in texts], float)
+
+
 def time_of_day(text: str) -> float:
     """The seconds since midnight, UTC, in text such as 13:05, 1:05:30 PM or 13:05+01:00, or NaN."""
     if (clock := _CLOCK.match(text.strip())) is None:
@@ -90,7 +101,9 @@ def time_of_day(text: str) -> float:
 
 def looks_like_date(text: str) -> bool:
     """Whether `text` is a date in some spelling that needs no pattern from the user."""
-    return bool(_DATE_LIKE.match(text)) and bool(possible_formats([text]))
+    return bool(_DATE_LIKE.match(text)) and (
+        not math.isnan(parse_time(text)) or bool(possible_formats([text]))
+    )
 
 
 def may_be_time(text: str) -> bool:

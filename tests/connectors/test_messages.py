@@ -1,11 +1,13 @@
 import json
+import random
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamgl import Graph
+from streamgl import Graph, checkpoint
 from streamgl.connectors import Layout
+from streamgl.connectors.blocks import Samples
 from streamgl.connectors.messages import Decoder, encode
 from streamgl.inputs.timestamps import parse_numbers, parse_time
 from streamgl.monitor.events import Event
@@ -135,3 +137,84 @@ def test_graphs_and_events_are_encoded_in_one_form():
         "nodes": ["roof"],
         "score": 2,
     }
+
+
+STRAYS = [
+    {"station": "x", "roof": 1},
+    {"time": "soon", "roof": 1, "hall": 2},
+    {"date": "2026-03-01", "hour": "13:00-14:00"},
+    {"name": "cpu", "fields": {"idle": 1}, "tags": {"host": "x"}, "timestamp": 5},
+    [{"roof": 1, "hall": 2}, {"roof": 2, "hall": 1}],
+    {"node": "a", "value": 10**400, "unit": "C"},
+    {"ts": 1e300, "roof": [], "hall": {"": {}}},
+]
+
+
+@pytest.mark.parametrize("stray", STRAYS, ids=range(len(STRAYS)))
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_stray_message_costs_the_others_nothing(stray, is_first):
+    sound = [json.dumps({"ts": NOON + row, "roof": row % 7, "hall": row % 5}).encode() for row in range(30)]
+    decoder = Decoder(Layout())
+    decoder.decode([] if is_first else sound)
+    blocks, rejects = decoder.decode([json.dumps(stray).encode(), *sound], [5.0] * 31, gaps=[])
+    (block,) = blocks
+    assert {reject.position for reject in rejects} <= {0}
+    assert len(block) + len(rejects) == 31
+    assert block.times[-30:].tolist() == [NOON + row for row in range(30)]
+
+
+@pytest.mark.parametrize(
+    "layout", [Layout(), LONG, Layout(node="node", timezone="Europe/Paris")], ids=range(3)
+)
+def test_no_mixture_of_fields_makes_it_raise_or_lose_count(layout):
+    rng = random.Random(0)
+    keys = [
+        "time",
+        "ts",
+        "date",
+        "hour",
+        "year",
+        "month",
+        "day",
+        "node",
+        "value",
+        "id",
+        "metric",
+        "name",
+        "fields.x",
+        "tags.y",
+        "a",
+        "b",
+        "n",
+        "station",
+    ]
+    cells = [
+        None,
+        True,
+        0,
+        1,
+        7,
+        2026,
+        2.5,
+        1e308,
+        -1e18,
+        10**30,
+        NOON,
+        "",
+        "x",
+        "1,234",
+        "2,5",
+        "inf",
+        "21 C",
+    ]
+    cells += ["2026-03-01", "12:30", "2026-10-25T02:30", "01/02/03", "0001-01-01", [1], {}, {"a": 1}]
+    for _ in range(60):
+        decoder, own = Decoder(layout), {key: rng.sample(cells, 3) for key in rng.sample(keys, 6)}
+        for size in 1, 15, 3:
+            batch = [{key: rng.choice(own[key]) for key in own if rng.random() < 0.9} for _ in range(size)]
+            blocks, rejects = decoder.decode(
+                [json.dumps(m).encode() for m in batch], rng.choice([None, [5] * size]), []
+            )
+            if all(isinstance(block, Samples) for block in blocks) and layout.node is None:
+                assert sum(map(len, blocks)) + len(rejects) == size
+            decoder = Decoder.from_state(checkpoint.loads(checkpoint.dumps(decoder.to_state())), layout)
