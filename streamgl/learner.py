@@ -156,7 +156,7 @@ class GraphLearner(base.Transformer):
         """Each reading as its neighbours imply it: their weighted mean, put back into the node's own units.
 
         This fills gaps too, and never gives NaN. A counter, or a node with no neighbour that reported, keeps
-        its own reading; failing that its latest; and if it has never had one, it is left out.
+        its own reading; failing that its mean or latest. One that never had a reading is left out.
         """
         columns, readings = as_row(x)
         values = self._implied(columns, readings[None])[0].tolist()

@@ -15,19 +15,21 @@ _VALUES_A_CHUNK = 1 << 20
 
 
 def implied(graph: Graph, engine: Engine, standardize: bool, columns: Nodes, values: Floats) -> Floats:
-    """Each value's neighbours' mean; failing that the value itself, or else its node's latest."""
+    """Each value's neighbours' mean; failing that itself, its node's mean, or its node's latest."""
     standardizer = engine.standardizer
     own = standardizer.without_markers(engine.index.arrange(columns, values).copy())
-    center, scale = (standardizer.center, standardizer.scale) if standardize else (0.0, 1.0)
-    scale = np.where(standardizer.is_counter, np.nan, scale)  # a total says nothing of its neighbours'
+    # A counter's statistics are of its increments, and say nothing of its total.
+    mean = np.where(standardizer.is_counter, np.nan, standardizer.center)
+    center, scale = (
+        (mean, standardizer.scale) if standardize else (np.where(standardizer.is_counter, np.nan, 0), 1.0)
+    )
     scores = (own - center) / scale
     scores[np.abs(scores) >= (WILD if standardize else math.inf)] = np.nan
-    estimates = _filled(center + scale * _neighbor_mean(graph, scores), own)
-    if np.isnan(estimates).any():
-        past = standardizer.without_markers(engine.history.samples()[::-1])
-        if len(past):
-            estimates = _filled(estimates, past[np.isnan(past).argmin(axis=0), np.arange(past.shape[1])])
-        estimates = _filled(estimates, standardizer.center)
+    estimates = _filled(_filled(center + scale * _neighbor_mean(graph, scores), own), mean)
+    if np.isnan(estimates).any() and len(
+        past := standardizer.without_markers(engine.history.samples()[::-1])
+    ):
+        estimates = _filled(estimates, past[np.isnan(past).argmin(axis=0), np.arange(past.shape[1])])
     places = engine.index.places(columns)
     result = np.where(np.abs(values) < LARGEST_READING, values, np.nan)
     result[:, places >= 0] = estimates[:, places[places >= 0]]

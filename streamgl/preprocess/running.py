@@ -45,7 +45,8 @@ class Standardizer:
 
     @property
     def scale(self) -> Floats:
-        return np.where(self._get(f.SCALE) > 0, self._get(f.SCALE), np.nan)
+        scale = self._get(f.SCALE)
+        return np.where(scale > 0, scale, np.nan)
 
     @property
     def is_counter(self) -> Flags:
@@ -58,11 +59,13 @@ class Standardizer:
         return self._get(f.IDLE) > samples
 
     def stuck_for(self, samples: float) -> Flags:
-        run = self._get(f.RUN)
-        has_rested = (self._get(f.N_ZEROS) > run + FEWEST_REPEATS) | self.is_counter
-        may_rest = ((self._get(f.IS_RESTING) > 0) & has_rested) | (self._get(f.TWO_VALUED) > 0)
-        unchanged = np.where(may_rest, run / _LONGEST_REST, run) + self._get(f.MARKED) / _LONGEST_MARKED
-        return np.asarray(unchanged > (samples if self._enabled else math.inf))
+        run, marked = self._get(f.RUN), self._get(f.MARKED) / _LONGEST_MARKED
+        stuck = run + marked > (samples if self._enabled else math.inf)
+        if stuck.any():
+            has_rested = (self._get(f.N_ZEROS) > run + FEWEST_REPEATS) | self.is_counter
+            may_rest = ((self._get(f.IS_RESTING) > 0) & has_rested) | (self._get(f.TWO_VALUED) > 0)
+            stuck &= ~may_rest | (run / _LONGEST_REST + marked > samples)
+        return stuck
 
     def add_nodes(self, nodes: Sequence[Hashable]) -> None:
         first = self._size
@@ -115,8 +118,13 @@ class Standardizer:
     def without_markers(self, samples: Floats) -> Floats:
         """Put NaN for each gap and each marker found so far, in place."""
         samples[~(np.abs(samples) < LARGEST_READING)] = np.nan
-        for node, values in self.markers().items():
-            samples[np.isin(samples[:, node], list(values)), node] = np.nan
+        for value in filter(self._rules.markers.get, self._rules.markers):
+            samples[samples == value] = np.nan
+        if self._enabled:
+            values = self._get_all(f.SUSPECT, f.N_SUSPECTS)
+            is_outside = (values < self._get(f.LOW)) | (values > self._get(f.HIGH))
+            values[self._get_all(f.IS_MARKER, f.N_SUSPECTS) * is_outside == 0] = np.nan
+            samples[(samples[:, None] == values).any(axis=1)] = np.nan
         return samples
 
     def findings(self, nodes: Sequence[Hashable]) -> Findings:

@@ -169,16 +169,19 @@ def _are_dropouts(totals: Floats) -> Flags:
 def _standardized(values: Floats, ordered: Floats, vouched: list[float]) -> Screened:
     levelled, wild = values.copy(), _wild(values, ordered, vouched)
     levelled[wild] = np.nan
-    nodes = [node for node in np.flatnonzero(_may_have_levels(ordered)) if _center_levels(levelled[node])]
+    nodes = [node for node in _may_have_levels(ordered) if _center_levels(levelled[node])]
     if nodes:
         wild[nodes] |= _wild(levelled[nodes], np.sort(levelled[nodes], axis=1), [])
         levelled[wild] = np.nan
-    usable = ~np.isnan(levelled)
+    missing = np.isnan(levelled)
+    counts = levelled.shape[1] - np.count_nonzero(missing, axis=1, keepdims=True)
     with np.errstate(invalid="ignore", divide="ignore"):
-        counts = usable.sum(axis=1, keepdims=True)
         levelled -= np.fmin.reduce(levelled, axis=1, keepdims=True)  # so that a constant becomes exactly 0
-        levelled -= levelled.sum(axis=1, keepdims=True, where=usable) / counts
-        levelled /= np.sqrt((levelled**2).sum(axis=1, keepdims=True, where=usable) / counts)
+        levelled[missing] = 0.0
+        levelled -= levelled.sum(axis=1, keepdims=True) / counts
+        levelled[missing] = 0.0
+        levelled /= np.sqrt(np.einsum("ij,ij->i", levelled, levelled)[:, None] / counts)
+    levelled[missing] = np.nan
     return Screened(values, wild, levelled)
 
 
@@ -213,14 +216,16 @@ def _is_rest(rows: Ints) -> bool:
     return any(total > r.REST_EVIDENCE for total in totals)
 
 
-def _may_have_levels(ordered: Floats) -> Flags:
-    """Whether a wide gap parts a node's readings, with enough for a level on each side."""
-    widths = ordered[:, PROBATION - 1 :] - ordered[:, : 1 - PROBATION]
-    gaps = ordered[:, PROBATION : 1 - PROBATION] - ordered[:, PROBATION - 1 : -PROBATION]
-    sides = widths[:, :-PROBATION] + widths[:, PROBATION:]
-    return np.asarray(
-        ((gaps > sides) & (sides > 0) & (gaps > np.nansum(gaps, axis=1, keepdims=True) / 16)).any(axis=1)
-    )
+def _may_have_levels(ordered: Floats) -> list[int]:
+    """The nodes whose readings a wide gap parts, with enough for a level on each side, and close together."""
+    inner = ordered[:, PROBATION - 1 : 1 - PROBATION]
+    inner = np.where(np.isnan(ordered[:, 2 * PROBATION - 2 :]), np.nan, inner)  # gaps are sorted last
+    span = np.fmax.reduce(inner, axis=1, initial=-np.inf) - inner[:, :1].sum(axis=1)
+    gaps = np.diff(inner, axis=1)
+    nodes, places = np.nonzero(gaps > span[:, None] / 16)
+    gaps = gaps[nodes, places]
+    sides = ordered[nodes, places + 2 * PROBATION - 1] - ordered[nodes, places] - gaps
+    return sorted(set(nodes[(gaps > sides) & (sides > 0)].tolist()))
 
 
 def _levels(ordered: Floats) -> list[Floats]:
