@@ -95,6 +95,10 @@ class Backlog:
             return now > min(self._queues[partition][0].arrived for partition in queued) + self._wait
         return bool(self.awaited) and now > self._taken_until + self._wait
 
+    def first(self, limit: int) -> list[Record]:
+        """Up to `limit` records from the head of each partition, which stay here."""
+        return [record for p in self.queued for record in self._queues[p][0].records[:limit]]
+
     def take(self, limit: int) -> list[Record]:
         """Up to `limit` records of any one ripe partition."""
         ripe = self._ripe()

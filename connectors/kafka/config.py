@@ -1,6 +1,7 @@
 """What a Kafka service is to do."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import KW_ONLY, dataclass
 
 from kafka.util import ensure_valid_topic_name
 
@@ -8,7 +9,7 @@ from streamgl.connectors.service.config import CommonConfig
 from streamgl.errors import InputError
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ServiceConfig(CommonConfig):
     """The flags of `streamgl kafka`, which docs/kafka.md explains. Spans of time are in seconds.
 
@@ -22,6 +23,8 @@ class ServiceConfig(CommonConfig):
         What to learn and how often to give it; what the fields of a message mean.
     by_key, group
         Whether each key is a network of its own; the consumer group.
+    schema, schema_registry
+        For Avro or framed JSON: a file with the one schema of all messages, or else a registry's URL.
     changes_only, min_change
         Whether to send only the edges that have moved by more than this fraction of their weight.
     silence, partition_wait
@@ -39,7 +42,13 @@ class ServiceConfig(CommonConfig):
     'streamgl-readings-graphs'
     """
 
+    IDENTIFIED_BY = "--state-dir and --group"
+
+    input: str
+    _: KW_ONLY
     group: str | None = None
+    schema: str | os.PathLike[str] | None = None
+    schema_registry: str | None = None
     partition_wait: float = 0.5
     accept_loss: bool = False
     exit_at_end: bool = False
@@ -52,7 +61,13 @@ class ServiceConfig(CommonConfig):
                 raise InputError(str(error)) from None
         if not self.partition_wait >= 0:
             raise InputError(f"--partition-wait must be at least 0, not {self.partition_wait}")
+        if self.schema is not None and self.schema_registry is not None:
+            raise InputError("give --schema or --schema-registry, not both")
         super().__post_init__()
+
+    @property
+    def aids(self) -> list[object]:
+        return [*super().aids, self.schema and os.fspath(self.schema), self.schema_registry]
 
     @property
     def group_id(self) -> str:

@@ -13,7 +13,7 @@ from streamgl.connectors.kafka.backlog import Mark
 from streamgl.connectors.kafka.cluster import ask
 from streamgl.connectors.kafka.config import ServiceConfig
 from streamgl.connectors.service.errors import DataLossError
-from streamgl.connectors.service.flags import can_resume, layout_flags
+from streamgl.connectors.service.flags import can_resume
 from streamgl.errors import CheckpointError
 
 log = logging.getLogger("streamgl.kafka")
@@ -62,7 +62,6 @@ class InputTopic:
             "group": self._config.group_id,
             "topic_id": self.topic_id,
             "n_partitions": len(self.partitions),
-            "layout": layout_flags(self._config.layout),
         }
 
     def starting_point(self, partitions: list[int], state: State | None, place: str) -> Start:
@@ -80,7 +79,7 @@ class InputTopic:
             log.info("no checkpoint in %s: starting from the earliest offsets, %s", place, earliest)
             return Start(earliest, {}, None)
         self._check_is_ours(state, place)
-        if not can_resume(state, self._config.layout, place, log):
+        if not can_resume(state, self._config, place, log):
             return Start(earliest, {}, None)
         if state["topic_id"] not in (None, self.topic_id):
             self.report_loss(

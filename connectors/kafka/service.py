@@ -9,6 +9,7 @@ from kafka.errors import KafkaError
 from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS, Cluster
 from streamgl.connectors.kafka.config import ServiceConfig
 from streamgl.connectors.kafka.output_topic import OutputTopic
+from streamgl.connectors.kafka.schemas import Schemas
 from streamgl.connectors.kafka.worker import RestartError, Worker
 from streamgl.connectors.service.errors import BrokerError, SupersededError
 from streamgl.connectors.service.journal import Journal
@@ -38,6 +39,7 @@ class Service:
         self.log = log
         self.metrics = Metrics()
         self._journal = Journal(log)
+        self._schemas = Schemas(config, self._journal)
         self._is_stopping = False
         self._has_connected = False
 
@@ -91,4 +93,4 @@ class Service:
             log.warning("%s; retrying", error)
             return None
         self._has_connected = True
-        return Worker(config, consumer, admin, sink, viewer)
+        return Worker(config, consumer, admin, sink, self._schemas, viewer)

@@ -6,6 +6,8 @@ from streamgl.connectors.kafka.merger import Merger
 from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.networks import NetworkSet
 
+_PREVIEWED = 1000  # records of each partition, as many as a file's first rows
+
 
 class Shard:
     """Making one claims its folder. Between calls, it reflects exactly the records before its offsets."""
@@ -19,11 +21,15 @@ class Shard:
         self._folder = folder
         self._identity = identity
         self._merger = None if by_key else Merger(networks.only)
+        self._has_previewed = False
         folder.claim()  # only now, so that a worker with wrong options does not evict a sound one
         self.save()
 
     def step(self, limit: int) -> int:
         """Process up to `limit` records, and return their number."""
+        if self.networks.n_read_in_vain == 0 and not self._has_previewed and self.backlog.queued:
+            self._has_previewed = True
+            self.networks.preview(self.backlog.first(_PREVIEWED))
         if self._merger is None:
             if records := self.backlog.take(limit):
                 self.networks.feed(records)

@@ -16,12 +16,13 @@ from streamgl.connectors.kafka.batches import fetch_whole_batches, unpack
 from streamgl.connectors.kafka.cluster import TRANSIENT_ERRORS
 from streamgl.connectors.kafka.config import ServiceConfig
 from streamgl.connectors.kafka.input_topic import InputTopic
+from streamgl.connectors.kafka.schemas import Schemas
 from streamgl.connectors.kafka.shard import Shard
 from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.errors import SupersededError
 from streamgl.connectors.service.network import ServedNetwork, Setting
 from streamgl.connectors.service.networks import NetworkSet, Viewer, n_read_in_vain
-from streamgl.connectors.service.pace import Pace
+from streamgl.connectors.service.pace import LAST_PATIENCE_SECONDS, PATIENCE_SECONDS, UPKEEP_SECONDS, Pace
 from streamgl.connectors.service.sink import Sink
 from streamgl.errors import InputError
 
@@ -30,9 +31,6 @@ log = logging.getLogger("streamgl.kafka")
 _POLL_MS = 50
 _MAX_BATCHES = 500  # in one poll
 _MAX_BACKLOG_BYTES = 64 << 20
-_UPKEEP_SECONDS = 1.0
-_PATIENCE_SECONDS = 3.0
-_LAST_PATIENCE_SECONDS = 20.0  # for any sign of slow output, before stopping without a checkpoint
 
 
 class RestartError(Exception):
@@ -64,12 +62,19 @@ class Worker:
     """Fetches, processes and checkpoints. Offsets come from checkpoints alone; Kafka only gets a copy."""
 
     def __init__(
-        self, config: ServiceConfig, consumer: Any, admin: Any, sink: Sink, viewer: Viewer | None
+        self,
+        config: ServiceConfig,
+        consumer: Any,
+        admin: Any,
+        sink: Sink,
+        schemas: Schemas,
+        viewer: Viewer | None,
     ) -> None:
         self._config = config
         self._consumer = consumer
         self._sink = sink
         self._metrics = sink.metrics
+        self._schemas = schemas
         self._viewer = viewer
         self._pace = Pace(sink, config.checkpoint_every)
         self._topic = InputTopic(config, admin, consumer)
@@ -102,9 +107,9 @@ class Worker:
                 is_busy = self._pace.work(self._step)
             for network in self._networks():
                 network.report_findings(is_last=True)
-            if self._try_to_save(_LAST_PATIENCE_SECONDS):
+            if self._try_to_save(LAST_PATIENCE_SECONDS):
                 with suppress(KafkaError):
-                    self._consumer.commit(self._saved_offsets(), timeout_ms=_PATIENCE_SECONDS * 1000)
+                    self._consumer.commit(self._saved_offsets(), timeout_ms=PATIENCE_SECONDS * 1000)
             if (count := self._n_read_in_vain()) and not is_stopping():
                 raise InputError(self._sink.journal.nothing_usable(count))
         except LogTruncationError as error:  # from a poll, or from asking for the position
@@ -129,7 +134,7 @@ class Worker:
         for name, own in shares.items():
             folder = CheckpointFolder(Path(config.state_dir, name))
             offsets, marks, state = self._topic.starting_point(own, folder.load(), str(folder.path))
-            setting = Setting(config, self._sink, folder.epoch)
+            setting = Setting(config, self._sink, folder.epoch, self._schemas.parser)
             networks = NetworkSet.from_state(state, setting) if state else NetworkSet(setting)
             backlog = Backlog(offsets, config.partition_wait, marks)
             self._shards.append(
@@ -142,7 +147,7 @@ class Worker:
         self._has_assignment = True
 
     def _hand_over(self) -> None:
-        self._try_to_save(_PATIENCE_SECONDS)
+        self._try_to_save(PATIENCE_SECONDS)
         self._let_go()
 
     def _try_to_save(self, patience: float) -> bool:
@@ -195,11 +200,12 @@ class Worker:
             and self._topic.check_mark(partition, mark)[0]
         ):
             raise RestartError("the topic was truncated")
+        self._schemas.expect(records)
         backlog.put(partition, records, time.monotonic())
 
     def _step(self, limit: int) -> int:
         """Process up to `limit` records of the next shard that has any."""
-        for _ in self._shards:
+        for _ in self._shards if self._schemas.is_ready() else ():
             self._shards.append(shard := self._shards.pop(0))
             if count := shard.step(limit):
                 return count
@@ -213,7 +219,7 @@ class Worker:
         is_ready = self._is_connected and bool(self._shards) and self._pace.is_ready_to_save()
         try:
             if is_ready or now >= self._upkeep_due:
-                self._upkeep_due = now + _UPKEEP_SECONDS
+                self._upkeep_due = now + UPKEEP_SECONDS
                 self._keep_up(now, is_ready)
                 self._note_connection(None)
             elif self._is_connected and any(shard.backlog.wants_ends(now) for shard in self._shards):
@@ -235,7 +241,7 @@ class Worker:
             self._pace.save(self._save)
             self._consumer.commit_async(self._saved_offsets())
         for shard in self._shards:
-            shard.networks.tend(shard.backlog.has_caught_up(since=now - _PATIENCE_SECONDS))
+            shard.networks.tend(shard.backlog.has_caught_up(since=now - PATIENCE_SECONDS))
         self._metrics.count_networks([network.error_bound for network in self._networks()])
         self._find_ends()
 
@@ -244,7 +250,7 @@ class Worker:
         with ExitStack() as actions:
             for shard in self._shards:
                 actions.enter_context(shard.networks.acting())
-            if not self._sink.drain(_PATIENCE_SECONDS):
+            if not self._sink.drain(PATIENCE_SECONDS):
                 raise KafkaTimeoutError("the output has not been acknowledged")
             for shard in self._shards:
                 shard.save()

@@ -20,7 +20,8 @@ class _History:
 
     epoch: int = 0
     given: dict[str, int] = field(default_factory=dict)  # the highest sequence number of each type
-    parts: list[Message] = field(default_factory=list)
+    parts: dict[int, Message] = field(default_factory=dict)
+    parts_of: list[object] = field(default_factory=list)
     base: tuple[int, int] | None = None  # the epoch and sequence number of `nodes` and `edges`
     nodes: list[Hashable] = field(default_factory=list)
     edges: dict[tuple[Hashable, ...], float] = field(default_factory=dict)
@@ -67,13 +68,14 @@ class Assembler:
 
 
 def _join(history: _History, part: Message) -> Message | None:
-    """A message's parts are written in a row, so a first part discards any that a crash left unfinished."""
-    if part["part"] == 1:
-        history.parts = []
-    history.parts.append(part)
-    if not part["part"] == part["parts"] == len(history.parts):
+    """A message's parts are written in a row, perhaps with repeats. A crash can leave some unfinished."""
+    whole = [part[name] for name in ("epoch", "type", "sequence", "n_samples", "parts")]
+    if whole != history.parts_of:
+        history.parts_of, history.parts = whole, {}
+    history.parts[part["part"]] = part
+    if len(history.parts) < part["parts"]:
         return None
-    parts, history.parts = history.parts, []
+    parts, history.parts = [each for _, each in sorted(history.parts.items())], {}
     lists = [name for name, items in part.items() if isinstance(items, list)]
     return part | {name: [item for each in parts for item in each[name]] for name in lists}
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar
 
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline, Recipe
@@ -14,7 +15,9 @@ MAX_NAME_LENGTH = 1000  # of a node or a key; it leaves room for any edge in one
 class CommonConfig:
     """The flags that `streamgl kafka` and `streamgl mqtt` share. Spans are in seconds."""
 
-    input: str
+    IDENTIFIED_BY: ClassVar[str] = "--state-dir"
+
+    input: str | tuple[str, ...]
     output: str
     state_dir: str | os.PathLike[str]
     recipe: Recipe = field(default_factory=lambda: Recipe(every=100))
@@ -61,3 +64,25 @@ class CommonConfig:
     def least_change(self) -> float | None:
         """By how much of its weight an edge must move to be sent again; None to send whole graphs."""
         return self.min_change if self.changes_only else None
+
+    @property
+    def name(self) -> str:
+        """That of the network, where there is only one."""
+        return str(self.input)
+
+    @property
+    def layout_flags(self) -> list[str]:
+        """The flags that give meaning to what is learned, with the names of fields in one letter case."""
+        flags = [
+            flag if flag.startswith(("--missing", "--time-format", "--timezone")) else flag.casefold()
+            for flag in self.layout.flags()
+        ]
+        for start in ("--node ", "--time "):  # the order of these counts, so each kind is one entry
+            ordered = " ".join(flag for flag in flags if flag.startswith(start))
+            flags = [ordered if flag.startswith(start) else flag for flag in flags]
+        return sorted(set(flags))
+
+    @property
+    def aids(self) -> list[object]:
+        """The other settings whose lack can make every message useless."""
+        return [self.recipe.interval, self.max_message_bytes, self.max_nodes]

@@ -1,16 +1,17 @@
 """One network inside the service: records in, messages out."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamgl.checkpoint import State
 from streamgl.connectors.blocks import Block
-from streamgl.connectors.messages import Decoder, Reject
+from streamgl.connectors.messages import Decoder, Reject, parse_message
 from streamgl.connectors.notes import quote
 from streamgl.connectors.pipeline import Pipeline, Result
 from streamgl.connectors.service.config import MAX_NAME_LENGTH, CommonConfig
@@ -20,7 +21,8 @@ from streamgl.connectors.service.sink import Sink
 from streamgl.errors import InputError, TooLargeError
 from streamgl.monitor.events import Event, SilenceWatch
 
-_FIRST_FINDINGS = 100  # samples
+_FIRST_FINDINGS, _FINDINGS_EVERY = 100, 1000  # samples
+_TALLY = re.compile(r"once|[\d,]+ times")  # which grows, and makes no finding new
 _RECOUNT_EVERY = 1000  # samples between looks at which nodes the learner has retired
 
 
@@ -30,6 +32,7 @@ class Setting(NamedTuple):
     config: CommonConfig
     sink: Sink
     epoch: int
+    parser: Callable[[Any], Any] = parse_message
 
 
 class Decoded(NamedTuple):
@@ -42,7 +45,9 @@ class Decoded(NamedTuple):
 class ServedNetwork:
     """A pipeline, guarded so that no message can stop it, and the numbering of what it gives."""
 
-    def __init__(self, key: bytes, pipeline: Pipeline, numbering: Numbering, setting: Setting) -> None:
+    def __init__(
+        self, key: bytes, pipeline: Pipeline, numbering: Numbering, decoder: Decoder, setting: Setting
+    ) -> None:
         self.key = key
         self.name = name_of(key)
         self.pipeline = pipeline
@@ -51,9 +56,9 @@ class ServedNetwork:
         self._numbering = numbering
         self._config = config = setting.config
         self._sink = setting.sink
-        self._decoder = Decoder(config.layout, config.max_message_bytes, guess=True)
-        self._findings: set[Hashable] = set()  # those that have been told
-        self._findings_due = _FIRST_FINDINGS
+        self._decoder = decoder
+        self._told: set[str] = set()  # of the learner's findings
+        self._looked_at = 0
         self._silence = None if config.recipe.monitor is None else SilenceWatch(config.silence)
         self._busy_seconds = 0.0  # since the latest graph
         self._is_described = False
@@ -64,20 +69,33 @@ class ServedNetwork:
     def start(cls, key: bytes, setting: Setting) -> "ServedNetwork":
         config = setting.config
         numbering = Numbering(name_of(key), setting.epoch, config.least_change)
-        return cls(key, Pipeline.start(config.recipe, None, config.layout), numbering, setting)
+        pipeline = Pipeline.start(config.recipe, None, config.layout)
+        return cls(key, pipeline, numbering, _decoder(None, pipeline, setting), setting)
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether its first messages showed that the flags would pool devices, so that none is learned."""
+        return self._decoder.refusal is not None
+
+    def preview(self, records: list[Record]) -> None:
+        if records:
+            self._decoder.decode([record.value for record in records], self._stamps(records), [])
 
     def decode(self, records: list[Record]) -> Decoded:
         """What `records` hold. Nothing is learned or reported yet."""
-        stamps = [record.timestamp / 1000 for record in records] if self._may_borrow_time else None
         gaps: list[Reject] = []
-        blocks, rejects = self._decoder.decode([record.value for record in records], stamps, gaps)
+        blocks, rejects = self._decoder.decode(
+            [record.value for record in records], self._stamps(records), gaps
+        )
         if excess := self._admit_nodes(blocks):
             if not (middle := len(records) // 2):
                 return Decoded([], [Fault(records[0], "limit", excess)])
             first, second = self.decode(records[:middle]), self.decode(records[middle:])  # home in on it
             return Decoded(first.blocks + second.blocks, first.faults + second.faults)
         if blocks and not self._is_described:
-            self._describe(records[min({*range(len(records))} - {at for at, _ in rejects})])
+            fallback = "time from the records' timestamps" if self._may_borrow_time else "no time field"
+            self._sink.journal.understand(self.name, self._decoder.describe(fallback))
+            self._is_described = True
         faults = [Fault(records[at], self._reject_kind(records[at]), reason) for at, reason in rejects]
         return Decoded(blocks, faults + [Fault(records[at], "field", reason) for at, reason in gaps])
 
@@ -116,25 +134,31 @@ class ServedNetwork:
 
     def report_findings(self, is_last: bool = False) -> None:
         """Log what is newly known of markers, counters and unjudged sensors, ever more rarely."""
+        n_samples, journal = self.pipeline.model.n_samples, self._sink.journal
+        wait = 1 if is_last else min(max(self._looked_at, _FIRST_FINDINGS), _FINDINGS_EVERY)
+        if n_samples < self._looked_at + wait or not journal.has_room:
+            return
+        self._looked_at = n_samples
+        findings = {_TALLY.sub("", line): line for line in self.pipeline.findings()}
+        if new := [line for gist, line in findings.items() if gist not in self._told]:
+            journal.find(self.name, new)
+        self._told = set(findings)
 
     def to_state(self) -> State:
         parts = {"pipeline": self.pipeline.to_state(), "numbering": self._numbering.to_state()}
-        return {"key": self.key, "heard_at": self.heard_at} | parts
+        return {"key": self.key, "heard_at": self.heard_at, "decoder": self._decoder.to_state()} | parts
 
     @classmethod
     def from_state(cls, state: State, setting: Setting) -> "ServedNetwork":
         config, key = setting.config, state["key"]
         numbering = Numbering.from_state(state["numbering"], name_of(key), setting.epoch, config.least_change)
-        network = cls(
-            key, Pipeline.start(config.recipe, state["pipeline"], config.layout), numbering, setting
-        )
+        pipeline = Pipeline.start(config.recipe, state["pipeline"], config.layout)
+        network = cls(key, pipeline, numbering, _decoder(state["decoder"], pipeline, setting), setting)
         network.heard_at = state["heard_at"]
         return network
 
-    def _describe(self, record: Record) -> None:
-        fallback = "time from the records' timestamps" if self._may_borrow_time else "no time field"
-        self._sink.journal.understand(self.name, self._decoder.describe(record.value, fallback))
-        self._is_described = True
+    def _stamps(self, records: list[Record]) -> list[float] | None:
+        return [record.timestamp / 1000 for record in records] if self._may_borrow_time else None
 
     def _reject_kind(self, record: Record) -> str:
         if record.value is None:
@@ -186,3 +210,9 @@ class ServedNetwork:
             self._sink.count_skipped("late", late, "a reading that came too late; see --lateness")
         if aligner and (absurd := aligner.n_absurd - n_absurd):
             self._sink.count_skipped("absurd_time", absurd, "a reading with an absurd time")
+
+
+def _decoder(state: State | None, pipeline: Pipeline, setting: Setting) -> Decoder:
+    make: Callable[..., Decoder] = Decoder if state is None else partial(Decoder.from_state, state)
+    config, aligned = setting.config, pipeline.aligner is not None
+    return make(config.layout, config.max_message_bytes, parser=setting.parser, aligned=aligned)

@@ -13,6 +13,7 @@ from streamgl.connectors.service.config import MAX_NAME_LENGTH
 from streamgl.connectors.service.network import ServedNetwork, Setting
 from streamgl.connectors.service.records import Fault, Record
 
+_FINDINGS_SECONDS = 0.1  # at a stretch; the other networks have their turn later
 _LONG_IDLE = 86_400.0  # seconds; by default, a network idle for this long makes way when a place is needed
 
 
@@ -38,14 +39,23 @@ class NetworkSet:
         self._config = setting.config
         self._clock = -math.inf  # the latest timestamp, in seconds
         self._viewer: Viewer | None = None
+        self._upcoming: dict[bytes | None, list[Record]] = {}
         if not self._config.by_key:
-            key = self._config.input.encode()
+            key = self._config.name.encode()
             self.by_key[key] = ServedNetwork.start(key, setting)
 
     @property
     def only(self) -> ServedNetwork:
         (network,) = self.by_key.values()
         return network
+
+    def preview(self, records: list[Record]) -> None:
+        """Show the first records ahead of their turn, so that fields are judged by many and not by one."""
+        if not self._config.by_key:
+            self.only.preview(records)
+            return
+        for record in records:
+            self._upcoming.setdefault(record.key, []).append(record)
 
     def feed(self, records: list[Record]) -> None:
         self.tally(records, self._feed_by_key(records) if self._config.by_key else self.only.feed(records))
@@ -58,8 +68,10 @@ class NetworkSet:
 
     def tend(self, has_caught_up: bool) -> None:
         """What is done every second or so. Without having caught up, a silence may be the service's own."""
+        deadline = time.monotonic() + _FINDINGS_SECONDS
         for network in list(self.by_key.values()):
-            network.report_findings()
+            if time.monotonic() < deadline:
+                network.report_findings()
             if has_caught_up:
                 network.check_silence()
             if self._config.expire_after is not None and self._is_idle(network):
@@ -90,14 +102,19 @@ class NetworkSet:
 
     def to_state(self) -> State:
         networks = [network.to_state() for network in self.by_key.values()]
-        return {"networks": networks, "n_read_in_vain": self.n_read_in_vain, "clock": self._clock}
+        flags = {"layout": self._config.layout_flags, "aids": self._config.aids}
+        return {"networks": networks, "n_read_in_vain": self.n_read_in_vain, "clock": self._clock} | flags
 
     @classmethod
     def from_state(cls, state: State, setting: Setting) -> "NetworkSet":
         networks = cls(setting)
         networks.n_read_in_vain, networks._clock = state["n_read_in_vain"], state["clock"]
+        if not setting.config.by_key and state["networks"]:
+            networks.by_key.clear()
+        # Under other flags, the fields are judged afresh.
+        stale = {} if {*state["layout"]} == {*setting.config.layout_flags} else {"decoder": None}
         for saved in state["networks"]:
-            networks.by_key[saved["key"]] = ServedNetwork.from_state(saved, setting)
+            networks.by_key[saved["key"]] = ServedNetwork.from_state(saved | stale, setting)
         return networks
 
     def _feed_by_key(self, records: list[Record]) -> bool:
@@ -122,7 +139,10 @@ class NetworkSet:
                 self._setting.sink.reject(Fault(record, *refusal))
             return None
         network = ServedNetwork.start(key, self._setting)
-        if (decoded := network.decode(records)).blocks:  # a key with only bad messages takes no place
+        network.preview(self._upcoming.pop(key, []))
+        decoded = network.decode(records)
+        if decoded.blocks or network.is_refused:  # a key with only bad messages takes no place
+            network.heard_at = self._clock
             if len(self.by_key) >= self._config.max_networks:
                 self._forget(self._idlest())
             self.by_key[key] = network

@@ -6,6 +6,10 @@ from collections.abc import Callable
 
 from streamgl.connectors.service.sink import WINDOW_BYTES, Sink
 
+UPKEEP_SECONDS = 1.0
+PATIENCE_SECONDS = 3.0  # for a sign of output that a checkpoint waits for
+LAST_PATIENCE_SECONDS = 20.0  # the same, before stopping without one
+
 _WORK_SECONDS = 0.2  # between looks at the broker, unless one message takes longer
 _MAX_RECORDS = 2_000  # in one step
 _SLOW_SECONDS = 10.0

@@ -18,6 +18,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @state_dir_option
 @click.option("--by-key", is_flag=True, help="Each key is a network, and workers share the partitions.")
 @click.option("--group", metavar="NAME", help="The consumer group.  [default: streamgl-INPUT-OUTPUT]")
+@click.option("--schema", type=_FILE, help="The Avro schema, or JSON Schema, of all the messages.")
+@click.option("--schema-registry", metavar="URL", help="Has the schemas of Avro or framed JSON.")
 @click.option("--client-config", type=_FILE, help="TLS and SASL, as name=value lines.")
 @click.option(
     "--partition-wait",

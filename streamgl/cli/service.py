@@ -41,6 +41,7 @@ class Launcher:
 
         service.log.setLevel(logging.INFO)
         service.log.addHandler(_Terminal())
+        logging.getLogger("streamgl.findings").disabled = True  # the service says it, with network and flags
         if self.metrics_port is not None:
             try:
                 start_http_server(self.metrics_port, self.metrics_host, service.metrics.registry)

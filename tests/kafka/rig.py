@@ -10,10 +10,11 @@ from contextlib import closing, contextmanager
 
 from kafka import KafkaProducer, TopicPartition
 
-from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, load_networks, read_graphs
+from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, read_graphs
 from streamgl.connectors.kafka.cluster import ENVIRONMENT_PREFIX
 from streamgl.connectors.pipeline import Recipe
 from tests.support.messages import file_run
+from tests.support.service import saved_samples
 from tests.support.waiting import PATIENCE, wait_until
 
 SLOW_MACHINE = {"bootstrap_timeout_ms": 60_000, "request_timeout_ms": 60_000, "max_block_ms": 60_000}
@@ -70,11 +71,7 @@ class Rig:
         return list(read_graphs(self.output, self.cluster, network))
 
     def saved_samples(self):
-        """How many samples each network's checkpoint holds."""
-        try:
-            return {name: saved.model.n_samples for name, saved in load_networks(self.state_dir).items()}
-        except FileNotFoundError:
-            return {}
+        return saved_samples(self.state_dir)
 
     def file_run(self, messages, *flags):
         return file_run(self.folder, messages, *flags)

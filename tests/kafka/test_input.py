@@ -8,7 +8,7 @@ import pytest
 from streamgl.connectors.kafka import ServiceConfig
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.pipeline import Pipeline, Recipe
-from streamgl.connectors.service.flags import can_resume, layout_flags
+from streamgl.connectors.service.flags import can_resume
 from streamgl.connectors.service.journal import Journal
 from streamgl.errors import CheckpointError, InputError
 from tests.support.messages import START, assert_same_graphs, readings, samples, table
@@ -16,6 +16,7 @@ from tests.support.service import count
 from tests.support.waiting import wait_until
 
 LOG = logging.getLogger("streamgl.kafka")
+SAVED = Layout(time="at", ignore=("a", "b"))
 ALIGNED = Recipe(every=50, interval=1, lateness=0)
 LONG_FLAGS = ("--node", "node", "--value", "value", "--interval", "1s", "--every", "50")
 
@@ -45,7 +46,8 @@ def test_times_ids_and_bad_fields_cost_no_reading_and_become_no_node(rig, caplog
     assert [count(service, "rejects_total", kind=kind) for kind in ("field", "invalid")] == [80, 1]
     assert [record.value for record in rig.records(rig.dead_letter)] == [b'{"s3": "ERR"}']
     (understood,) = [line for line in logged(caplog) if line.startswith("network ")]
-    assert all(part in understood for part in ("12 nodes", "time in 't'", "left out 'created_at', 'id'"))
+    for part in ("12 columns", "time in 't'", "'created_at'", "'id'"):
+        assert part in understood
     totals = logged(caplog)[-1].removeprefix("skipped in this run: ").split("; ")
     assert sorted(totals) == ["fields that are not numbers: 80", "invalid messages: 1"]
 
@@ -87,15 +89,17 @@ def test_a_mistyped_flag_is_loud_and_can_be_corrected_until_something_is_learned
 def test_after_learning_flags_may_only_leave_more_out(layout, resumes):
     pipeline = Pipeline.start(Recipe())
     pipeline.learner.learn_one({"c": 1.0, "d": 2.0})
+    before, now = (ServiceConfig("in", "out", "state", layout=each) for each in (SAVED, layout))
     state = {
-        "layout": layout_flags(Layout(time="at", ignore=("a", "b"))),
+        "layout": before.layout_flags,
         "networks": [{"pipeline": pipeline.to_state()}],
+        "n_read_in_vain": None,
     }
     if resumes:
-        assert can_resume(state, layout, "here", LOG)
+        assert can_resume(state, now, "here", LOG)
     else:
         with pytest.raises(CheckpointError, match="has learned with --ignore a --ignore b --time at;"):
-            can_resume(state, layout, "here", LOG)
+            can_resume(state, now, "here", LOG)
 
 
 def test_the_log_accounts_for_what_it_held_back(caplog):
@@ -123,7 +127,7 @@ def test_thousands_of_networks_do_not_flood_the_log(caplog):
     assert len(logged(caplog)) == 21
 
 
-def test_a_node_named_by_several_fields_is_refused(tmp_path):
-    layout = Layout(node="node", subnodes=("metric",), values=("value",))
-    with pytest.raises(InputError, match="more than one --node"):
-        ServiceConfig("in", "out", tmp_path, layout=layout, recipe=ALIGNED)
+def test_the_order_of_the_fields_that_name_a_node_counts():
+    layouts = Layout(node="Room", subnodes=("metric",)), Layout(node="metric", subnodes=("room",))
+    flags = [ServiceConfig("in", "out", "state", ALIGNED, layout).layout_flags for layout in layouts]
+    assert flags == [["--node room --node metric"], ["--node metric --node room"]]

@@ -140,3 +140,10 @@ def test_events_keep_their_details_and_silence_is_never_taken_for_a_repeat():
 
 def test_a_topic_too_small_for_one_edge_gets_no_part():
     assert written(Numbering("net", 1), drifting_graphs(1), capacity=50) == []
+
+
+def test_parts_that_are_delivered_twice_still_make_one_graph():
+    graphs = list(drifting_graphs(2))
+    values = written(Numbering("net", 1), graphs, 800)
+    repeated = [*values[:2], values[1], *values[2:], *values[-2:]]
+    assert [graph.edges() for graph in assembled(repeated)] == [graph.edges() for graph in graphs]

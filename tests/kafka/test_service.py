@@ -209,7 +209,7 @@ def test_a_partition_added_later_is_read_from_its_start(rig):
 
 def test_a_group_that_notices_a_new_partition_by_itself_finishes_joining(rig, monkeypatch):
     monkeypatch.setattr("streamgl.connectors.kafka.worker._POLL_MS", 1)  # so that polls end in mid-join
-    monkeypatch.setattr("streamgl.connectors.kafka.worker._UPKEEP_SECONDS", 3600)
+    monkeypatch.setattr("streamgl.connectors.kafka.worker.UPKEEP_SECONDS", 3600)
     rig.send(samples(table(20)), key=b"old")
     cluster = Cluster(rig.servers, metadata_max_age_ms=300, **SLOW_MACHINE)
     with rig.running(cluster=cluster, by_key=True, checkpoint_every=3600) as (service, _):

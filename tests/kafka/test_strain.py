@@ -15,7 +15,7 @@ from streamgl.connectors.pipeline import Recipe
 from streamgl.connectors.service.sink import WINDOW_BYTES
 from tests.kafka.broker import Broker, require_java
 from tests.kafka.rig import SLOW_MACHINE, Rig
-from tests.support.messages import samples, table
+from tests.support.messages import START, samples, table
 from tests.support.service import count
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -94,6 +94,17 @@ def test_slow_output_slows_the_reading_and_checkpoints_go_on(rig):
     assert rig.saved_samples() == {rig.input: learned}
     assert len(graphs) == learned < 1500
     assert sum(len(graph.value) for graph in graphs[max(saved) :]) < 6 * WINDOW_BYTES
+
+
+def test_a_record_without_a_timestamp_is_rejected_only_if_its_time_is_needed(rig, caplog):
+    untimed, timed = samples(table(20)), samples(table(20), timed=True)
+    with rig.producer() as producer:
+        for message in [*untimed, *timed]:
+            producer.send(rig.input, message, b"k", timestamp_ms=-1)
+        producer.send(rig.input, untimed[0], b"k", timestamp_ms=(START + 20) * 1000)
+    service = rig.run(recipe=Recipe(every=5, interval=1, lateness=0))
+    assert (count(service, "rejects_total", kind="invalid"), count(service, "samples_total")) == (20, 20)
+    assert "timestamp" in caplog.text
 
 
 def test_a_bad_message_with_no_key_reaches_a_compacted_dead_letter_topic(rig):

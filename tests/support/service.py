@@ -1,17 +1,30 @@
 """What the tests of both services share, and a service's networks with no broker behind them."""
 
+import json
 import logging
+import re
+import urllib.request
 
 from streamgl.connectors.service.assembler import Assembler
+from streamgl.connectors.service.checkpoints import load_networks
 from streamgl.connectors.service.config import CommonConfig
 from streamgl.connectors.service.journal import Journal
 from streamgl.connectors.service.metrics import Metrics
 from streamgl.connectors.service.network import Setting
 from streamgl.connectors.service.sink import Sink
+from tests.support.waiting import PATIENCE, wait_until
 
 
 def count(service, name, **labels):
     return service.metrics.registry.get_sample_value(f"streamgl_{name}", labels) or 0
+
+
+def saved_samples(state_dir):
+    """How many samples each network's checkpoint holds."""
+    try:
+        return {name: saved.model.n_samples for name, saved in load_networks(state_dir).items()}
+    except FileNotFoundError:
+        return {}
 
 
 def assembled(values):
@@ -33,3 +46,16 @@ class ListOutbox(list):
 def setting_for(output, epoch=1, **options):
     sink = Sink(output, None, Metrics(), Journal(logging.getLogger("streamgl.kafka")))
     return Setting(CommonConfig("in", "out", "unused", **options), sink, epoch)
+
+
+def console_of(process):
+    """A function of a path, and of an action to post, that asks the console of a spawned service."""
+    url = wait_until(lambda: re.search(r"Console: (http://127\.0\.0\.1:\d+)", process.log.read_text()))[1]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(path, **action):
+        body, headers = json.dumps(action).encode() if action else None, {"Content-Type": "application/json"}
+        with opener.open(urllib.request.Request(url + path, body, headers), timeout=PATIENCE) as response:
+            return response.read().decode()
+
+    return ask
