@@ -11,7 +11,16 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"(<!-- not run: .*-->\n+)?```python\n((?s:.*?))```(?:\s*```text\n((?s:.*?))```)?")
-PACKAGES = ["", ".connectors", ".connectors.kafka", ".report", ".simulations", ".simulations.baselines"]
+PACKAGES = [
+    "",
+    ".connectors",
+    ".connectors.kafka",
+    ".connectors.mqtt",
+    ".console",
+    ".report",
+    ".simulations",
+    ".simulations.baselines",
+]
 PUBLIC = [
     public
     for module in (importlib.import_module(f"streamgl{package}") for package in PACKAGES)
