@@ -4,53 +4,59 @@ import math
 
 import numpy as np
 
-from streamgl.arrays import Floats
+from streamgl.arrays import Floats, Indices
 from streamgl.graph import Graph
 from streamgl.inputs.limits import LARGEST_READING
 from streamgl.inputs.tables import Nodes
+from streamgl.kernels.jit import bare_kernel
 from streamgl.preprocess.rules import WILD
 from streamgl.stream.engine import Engine
-
-_VALUES_A_CHUNK = 1 << 20
 
 
 def implied(graph: Graph, engine: Engine, standardize: bool, columns: Nodes, values: Floats) -> Floats:
     """Each value's neighbours' mean; failing that itself, its node's mean, or its node's latest."""
-    standardizer = engine.standardizer
-    own = standardizer.without_markers(engine.index.arrange(columns, values).copy())
-    # A counter's statistics are of its increments, and say nothing of its total.
-    mean = np.where(standardizer.is_counter, np.nan, standardizer.center)
-    center, scale = (
-        (mean, standardizer.scale) if standardize else (np.where(standardizer.is_counter, np.nan, 0), 1.0)
-    )
-    scores = (own - center) / scale
-    scores[np.abs(scores) >= (WILD if standardize else math.inf)] = np.nan
-    estimates = _filled(_filled(center + scale * _neighbor_mean(graph, scores), own), mean)
-    if np.isnan(estimates).any() and len(
-        past := standardizer.without_markers(engine.history.samples()[::-1])
-    ):
-        estimates = _filled(estimates, past[np.isnan(past).argmin(axis=0), np.arange(past.shape[1])])
+    standardizer, sums = engine.standardizer, np.empty((2, len(graph.nodes)))
+    estimates = standardizer.without_markers(engine.index.arrange(columns, values).copy())
+    center, scale = standardizer.center, standardizer.scale
+    if not standardize:
+        center[:], scale[:] = 0.0, 1.0
+    center[standardizer.is_counter] = np.nan  # it is of the increments, and says nothing of the total
+    _imply(estimates, center, scale, WILD if standardize else math.inf, *graph.edge_arrays, sums)
+    if (unknown := np.isnan(estimates)).any():
+        usual = center if standardize else center * np.nan
+        if np.isnan(usual[unknown.any(axis=0)]).any():
+            past = standardizer.without_markers(np.vstack([engine.history.samples()[::-1], usual]))
+            latest = past[np.isnan(past).argmin(axis=0), np.arange(len(usual))]
+            usual = np.where(np.isnan(usual), latest, usual)
+        estimates = np.where(unknown, usual, estimates)
+    if columns == graph.nodes:
+        return estimates
     places = engine.index.places(columns)
     result = np.where(np.abs(values) < LARGEST_READING, values, np.nan)
     result[:, places >= 0] = estimates[:, places[places >= 0]]
     return result
 
 
-def _filled(values: Floats, fallback: Floats) -> Floats:
-    return np.where(np.isnan(values), fallback, values)
-
-
-def _neighbor_mean(graph: Graph, scores: Floats) -> Floats:
-    """For samples x nodes, the weighted mean of each node's neighbours that are not NaN; else NaN."""
-    sources, targets, weights = graph.edge_arrays
-    ends, others = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-    weights, means = np.concatenate([weights, weights]), np.empty(scores.shape)
-    step = max(_VALUES_A_CHUNK // max(len(ends), 1), 1)
-    for start in range(0, len(scores), step):
-        theirs, chunk = scores[start : start + step, others], means[start : start + step]
-        places = (np.arange(len(chunk))[:, None] * chunk.shape[1] + ends).ravel()
-        usable = ~np.isnan(theirs)
-        sums = np.bincount(places, np.where(usable, theirs * weights, 0.0).ravel(), chunk.size)
-        with np.errstate(invalid="ignore"):
-            chunk.ravel()[:] = sums / np.bincount(places, (usable * weights).ravel(), chunk.size)
-    return means
+@bare_kernel
+def _imply(
+    samples: Floats,
+    center: Floats,
+    scale: Floats,
+    wild: float,
+    sources: Indices,
+    targets: Indices,
+    weights: Floats,
+    sums: Floats,
+) -> None:
+    """Replace each reading by the weighted mean of its neighbours' scores, where some are not wild."""
+    for sample in samples:
+        sums[:] = 0.0
+        for edge in range(len(weights)):
+            for node, other in (sources[edge], targets[edge]), (targets[edge], sources[edge]):
+                score = (sample[other] - center[other]) / scale[other]
+                if abs(score) < wild:
+                    sums[0, node] += weights[edge] * score
+                    sums[1, node] += weights[edge]
+        for node in range(len(sample)):
+            mean = center[node] + scale[node] * sums[0, node] / sums[1, node]
+            sample[node] = mean if mean == mean else sample[node]
