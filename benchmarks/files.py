@@ -1,6 +1,7 @@
 """`streamgl track` on files, beside the time it takes only to read them.
 
     python -m benchmarks.files [--scale 1 --scale 10] [--only csv]
+    python -m benchmarks.files --messages
 
 The command runs in this process after a warm-up, so start-up is left out.
 It exits with status 1 if the wide CSV takes more than twice as long as pandas.read_csv.
@@ -10,11 +11,12 @@ import os
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -25,6 +27,8 @@ import polars as pl
 from benchmarks.common import duration, fastest, print_header, print_row
 from streamgl import GraphLearner
 from streamgl.cli import main as streamgl
+from streamgl.connectors import Layout
+from streamgl.connectors.messages import Decoder
 from streamgl.simulations import Scenario, geometric
 
 N_NODES = 100
@@ -52,7 +56,7 @@ def long(n_samples: int) -> pl.DataFrame:
 
 def decode_lines(path: Path) -> None:
     with path.open("rb") as file:
-        deque(map(orjson.loads, file), maxlen=0)
+        consume(orjson.loads, file)
 
 
 def track_in_memory(path: Path) -> None:
@@ -112,10 +116,34 @@ def track(path: Path, flags: str) -> None:
         streamgl(["track", str(path), "--quiet", *flags.split()], standalone_mode=False)
 
 
+def time_messages() -> None:
+    """A broker's messages through the Decoder, in batches of 500, beside parsing them and no more."""
+    print_header("messages", "Decoder, each", "orjson.loads", "ratio")
+    frames = {"samples": wide(5000), "samples with times": timed(5000), "noise to 17 digits": noise(5000)}
+    for name, frame in (frames | {"single readings": long(500)}).items():
+        messages = frame.write_ndjson().encode().splitlines()
+        batches = [messages[start : start + 500] for start in range(0, len(messages), 500)]
+        decoder = Decoder(Layout(node="node" if "node" in frame.columns else None))
+        ours, theirs = fastest(
+            partial(consume, decoder.decode, batches), partial(consume, orjson.loads, messages), rounds=5
+        )
+        print_row(
+            name, duration(ours / len(messages)), duration(theirs / len(messages)), f"{ours / theirs:.2f}"
+        )
+
+
+def consume(function: Callable[[Any], object], items: Iterable[Any]) -> None:
+    deque(map(function, items), maxlen=0)
+
+
 @click.command(help=__doc__)
 @click.option("--scale", "scales", type=int, multiple=True, default=[1, 10], help="Times the usual size.")
 @click.option("--only", multiple=True, type=click.Choice([case.name for case in CASES]))
-def main(scales: tuple[int, ...], only: tuple[str, ...]) -> None:
+@click.option("--messages", is_flag=True, help="Time the decoding of a broker's messages instead.")
+def main(scales: tuple[int, ...], only: tuple[str, ...], messages: bool) -> None:
+    if messages:
+        time_messages()
+        return
     print_header(f"input, {N_NODES} nodes", "samples", "MB", "track", "peer", "its time", "ratio")
     missed = False
     with tempfile.TemporaryDirectory() as folder:

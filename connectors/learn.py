@@ -16,6 +16,7 @@ from streamgl.connectors.messages.streams import read_stream
 from streamgl.connectors.notes import Notes
 from streamgl.connectors.pipeline import Model, Pipeline, Result
 from streamgl.connectors.schema.reader import Reader
+from streamgl.errors import InputError
 
 
 def learn_from(
@@ -47,6 +48,8 @@ def learn_from(
     interval, lateness, hold = (
         span.total_seconds() if isinstance(span, timedelta) else span for span in spans
     )
+    if hold is not None and interval is None:
+        raise InputError("hold needs an interval")
     pipeline = Pipeline(model, None if interval is None else Aligner(interval, lateness, hold), every)
     layout, notes, results = layout or Layout(), Notes(), list[Result]()
     if isinstance(source, str | os.PathLike):

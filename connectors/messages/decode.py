@@ -115,10 +115,10 @@ class Decoder:
             blocks = self._from_records(_Batch(records, origins, defaults, reasons, gaps))
         return blocks, [Reject(*reject) for reject in sorted(reasons.items())]
 
-    def describe(self, *fallback: Any) -> str:
+    def describe(self, fallback: str) -> str:
         """What the fields were taken to mean. `fallback` says what serves as the time if none is."""
         roles = self._reader.roles or Roles()
-        return "; ".join(roles.describe([*roles.of], fallback[-1]))
+        return "; ".join(roles.describe([*roles.of], fallback))
 
     def to_state(self) -> State:
         reader = self._reader

@@ -32,6 +32,7 @@ _CODES = {"an id": names.names_id, "a quality flag": names.names_flag, LABEL: na
 
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+[^\d.,]+|[ %°][^\d.,]*)")
 _NUMBERED = re.compile(r"(\D+?)[ _.-]?\d+")
+_NAMES_SERIES = re.compile(r"name$|tags\.")
 _CELLS_JUDGED = 100
 _NAMES_SHOWN = 60
 _METRIC_ALIASES = {"measurement": "name", "time": "timestamp"}  # line protocol's words for Telegraf's
@@ -202,7 +203,7 @@ class _Judge:
 
     def _nodes(self) -> dict[Column, int]:
         if self._layout.node is None and self._is_metric:
-            return {c: int(c.name != "name") for c in self._columns if re.match(r"name$|tags\.", c.name)}
+            return {c: int(c.name != "name") for c in self._columns if _NAMES_SERIES.match(c.name)}
         return {c: place for place, name in enumerate(self._layout.nodes) for c in self._find(name, "--node")}
 
     def _timings(
@@ -236,7 +237,7 @@ class _Judge:
     def _suspicion(self, column: Column, is_long: bool) -> str | None:
         if self._is_metric and column.name.startswith("fields."):
             return None
-        if self._is_metric and column.name == "name":
+        if self._is_metric and _NAMES_SERIES.match(column.name):
             return CHANGES
         is_vague = (
             names.numbers_device(column.name) and not column.is_text and len(column.cells) < ENOUGH_ROWS
