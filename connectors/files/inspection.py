@@ -1,6 +1,7 @@
 """What some files hold, gathered without learning: each column's role and each sensor's readings."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -9,9 +10,10 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.connectors.blocks import Block, Codebook, Readings, usual_interval
 from streamgl.connectors.notes import counted, duration
-from streamgl.connectors.schema.roles import Roles
+from streamgl.connectors.schema.roles import SENSOR, Roles
 from streamgl.preprocess.whole import screen
 
+_ON_ROLES = re.compile(r": (left out|no numbers yet|long format|(also )?[\d,]+ columns? of readings)")
 _MOST_KEPT = 2_000_000  # readings, the first, in which markers and the interval are looked for
 _COUNT, _GAPS, _LEAST, _MOST, _FIRST, _LAST = range(6)
 _YEAR_1973, _YEAR_9999 = 1e8, 2.5e11
@@ -53,15 +55,14 @@ class Inspection:
     def lines(self, roles: Mapping[str, Roles], remarks: Sequence[str]) -> Iterator[str]:
         """The roles in each file, any `remarks` on how they were read, and then the nodes."""
         alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
-        for place, own in roles.items():
-            alike.setdefault(tuple((str(key), own.explain(key)) for key in own.of), []).append(place)
+        sensors = {key for own in roles.values() for key, role in own.of.items() if role == SENSOR}
+        for place, own in roles.items():  # a file may lack some of the sensors, and still be like the others
+            columns = tuple((str(key), SENSOR if key in sensors else own.explain(key)) for key in own.of)
+            alike.setdefault(columns, []).append(place)
         for columns, (place, *more) in alike.items():
             yield place + (f" and {counted(len(more), 'file')} like it" if more else "")
             yield from _table([("column", "role"), *columns])
-        said = {
-            f"{place}: {sentence}" for place, own in roles.items() for sentence in own.describe([*own.of])
-        }
-        yield from (remark for remark in remarks if remark not in said and "no numbers yet" not in remark)
+        yield from (remark for remark in remarks if not _ON_ROLES.search(remark))
         if nodes := self._codebook.nodes:
             codes, values, times = np.hstack(self._kept)
             yield f"\n{counted(len(nodes), 'node')}, {self._span(codes, times)}"

@@ -91,7 +91,8 @@ def _splits(
     values: list[Column],
     is_wide: bool,
 ) -> bool:
-    if len(set(column.filled)) < 2:
+    is_number = not (column.is_text or suspected in (CHANGES, RECURS) or names.may_name_quantity(column.name))
+    if len(set(column.filled)) < 2 or (is_number and is_wide and not (times and _takes_turns(column.cells))):
         return False
     rows = [bool(label and value) for label, value in zip(column.cells, values[0].cells, strict=True)]
     (column,), nodes, times, values = (
@@ -105,17 +106,19 @@ def _splits(
         return bool(switches) and (len(switches) > 2 or len(cells) - max(Counter(cells).values()) > 2)
     if times and _tells_repeats_apart(column, [*nodes, *times], values[0]):
         return True
-    if not (suspected == RECURS or column.is_text or names.may_name_quantity(column.name)):
+    if is_number and not is_wide:
         return False
     if 2 * len(switches) < max(len(pairs), ENOUGH_ROWS) or 4 * len(set(cells)) > len(cells):
         return False
     is_named = suspected == RECURS or names.may_name_quantity(column.name)
     if is_wide and (is_named or any(names.names_value(value.name) for value in values)):
         return True
-    if (is_wide or is_named) and _cycles(cells, switches, len(pairs)):
+    if (is_named or (is_wide and not is_number)) and _cycles(cells, switches, len(pairs)):
         return 2 * sum(values[0].cells[a] != values[0].cells[b] for a, b in pairs) > len(pairs)
     alike = successive([*nodes, column], len(cells))
-    return 2 * len(alike) > len(pairs) and 2 * _roughness(values, alike) < _roughness(values, switches)
+    if 2 * len(alike) <= len(pairs):
+        return False
+    return 0 < 2 * _roughness(values, alike) < _roughness(values, switches)
 
 
 def _tells_repeats_apart(column: Column, keys: Sequence[Column], value: Column) -> bool:
@@ -131,6 +134,15 @@ def _tells_repeats_apart(column: Column, keys: Sequence[Column], value: Column) 
         and len(successive([*keys, column], n_rows)) < 0.1 * n_repeats
         and len(successive([*keys, value], n_rows)) < 0.5 * n_repeats
     )
+
+
+def _takes_turns(cells: Sequence[str]) -> bool:
+    """Whether each value comes about once in a round, as ids do and readings do not."""
+    distinct, codes = np.unique(cells, return_inverse=True)
+    order = np.argsort(codes, kind="stable")
+    waits = np.diff(order)[np.diff(codes[order]) == 0]
+    is_regular = (waits > max(len(distinct) / 3, 1)) & (waits <= 1.5 * len(distinct))
+    return bool(len(waits) and is_regular.mean() > 0.75)
 
 
 def _cycles(cells: Sequence[str], switches: list[tuple[int, int]], n_pairs: int) -> bool:

@@ -272,6 +272,7 @@ def test_inspect_shows_roles_gaps_markers_and_times(tmp_path):
     assert lines[-2].startswith("hall 54 6 (10%)")
 
 
+@pytest.mark.slow
 def test_sensors_that_report_on_change_are_not_silent_if_held(tmp_path):
     rng = np.random.default_rng(0)
     levels = pd.DataFrame((rng.normal(size=(900, 1)).cumsum(0) + rng.normal(size=(900, 5)) / 2).round() + 100)

@@ -53,6 +53,9 @@ RADIO = (
     .drop(columns="damp")
     .assign(model="Wren", protocol=lambda f: f["id"] % 5)
 )
+APART = devices("numer", NUMBERED).assign(
+    warm=lambda f: f["warm"] + f["numer"], damp=lambda f: f["damp"] + f["numer"]
+)
 CASES = {
     "sorted by station": ({"in": csv(devices("station"))}, "--node station --interval 1m", WIDE),
     "under any name": ({"in": csv(devices("Baum"))}, "--node Baum --interval 1m", WIDE),
@@ -63,6 +66,17 @@ CASES = {
     ),
     "in turn": ({"in": csv(devices("Baum", delay=7).sort_values("time"))}, "--node Baum --interval 1m", WIDE),
     "by number": ({"in": csv(devices("numer", NUMBERED))}, "--node numer --interval 1m", numbered(WIDE)),
+    "by number, in turn": (
+        {
+            "in": csv(
+                APART.assign(time=APART["time"] + pd.to_timedelta(APART["numer"] % 50, "s")).sort_values(
+                    "time"
+                )
+            )
+        },
+        "--node numer --interval 1m",
+        numbered(WIDE),
+    ),
     "a file each": ({tree: csv(device(tree)) for tree in TREES}, "--node-from-file --interval 1m", WIDE),
     "a file each, at its own times": (
         {f"{tree}.csv": csv(device(tree, delay=7 * at)) for at, tree in enumerate(TREES)},
@@ -92,6 +106,7 @@ def write(folder, files):
     return [folder / name for name in files]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_the_refusal_names_flags_that_give_the_right_graph(tmp_path, monkeypatch, case):
     monkeypatch.setattr(chunks, "_CHUNK", 100_000)
@@ -123,6 +138,7 @@ ONE_DEVICE = {
     "a clock that is set back": [pd.concat([WIDE[:600], WIDE[600:].shift(-20, freq="min")])],
     "a clock with no minutes": [SMOOTH.set_axis(SMOOTH.index.floor("10min"))],
     "a status": [WIDE.assign(state=np.where(WIDE.iloc[:, 0] > 20, "high", "low"))],
+    "whole readings": [WIDE.add(WIDE.iloc[:, 0] * 3, axis=0).round()],
     "an id for each row": [WIDE.assign(id=[f"{row:x}f" for row in range(1100)])],
 }
 
