@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +15,8 @@ from streamgl.inputs.limits import require_memory
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _NO_DATE = "1899-12-31 "  # before a time of day alone
 _ROWS_OF_A_TABLE = 15  # a sheet with fewer is notes, beside one with more
+_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+_CELL_BYTES = 32
 _ROWS_AT_ONCE = 10_000
 
 
@@ -52,14 +56,19 @@ def _check_archive(place: str, content: bytes) -> None:
     if content.startswith(_OLD_EXCEL):
         return
     try:
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-    except zipfile.BadZipFile:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        members = archive.infolist()
+        starts = [archive.open(member).read(2000) for member in members if "worksheets/" in member.filename]
+    except (zipfile.BadZipFile, zlib.error):
         raise InputError(f"{place} is a damaged workbook or zip file") from None
     if not any(member.filename.startswith(("xl/", "content.xml")) for member in members):
         raise InputError(f"{place} is a zip file; unpack it, or save its table as CSV")
-    require_memory(
-        4 * sum(member.file_size for member in members), f"the sheets of {place}", "save one as CSV"
-    )
+    size = 4 * sum(member.file_size for member in members)
+    for letters, n_rows in _LAST_CELL.findall(b"".join(starts)):  # a sheet is laid out whole, gaps and all
+        size += (
+            _CELL_BYTES * int(n_rows) * sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
+        )
+    require_memory(size, f"the sheets of {place}", "save the table as CSV")
 
 
 def _load(workbook: Any, name: str, kind: str = "string") -> Any:

@@ -143,7 +143,7 @@ def possible_formats(cells: Sequence[str]) -> list[str | None]:
     }
     usual = [pattern for pattern in fitting if pattern not in _YEAR_FIRST]
     first = [pattern for pattern in fitting if pattern in _YEAR_FIRST]
-    return first if 50 * spans[first[0]] < min(map(spans.__getitem__, usual)) else usual
+    return [*(first if 50 * spans[first[0]] < min(map(spans.__getitem__, usual)) else usual)]
 
 
 def _count_read(cells: Sequence[str], time_format: str | None) -> int:

@@ -126,7 +126,7 @@ def test_avro_and_framed_json_are_named(read):
 
 
 def test_an_array_of_objects_is_a_table(read):
-    assert_array_equal(read(FRAME.to_json(orient="records", indent=1)).values, VALUES)
+    assert_array_equal(read(FRAME.to_json(orient="records", indent=1, date_format="iso")).values, VALUES)
 
 
 def workbook(**sheets):
@@ -163,6 +163,14 @@ def test_one_of_several_sheets_must_be_chosen(read):
         read(book, dialect=Dialect(sheet="May"))
     with pytest.raises(InputError, match="damaged workbook"):
         read(book[:-50])
+
+
+def test_a_sheet_too_large_to_lay_out_is_refused(read):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(file := io.BytesIO())
+    with pytest.raises(MemoryError, match="save the table as CSV"):
+        read(file.getvalue())
 
 
 def test_a_small_workbook_gives_its_rows(tmp_path):
