@@ -22,7 +22,7 @@ _DEEP_PARENTS = 3  # of those, the closest also count two samples back
 _LAGGED = 8  # the closest neighbours, before or after in the order, of the sample before
 _SAMPLES_A_TERM = 4
 _LEAST_STEPS = 16
-_SHRINKAGE = 100.0  # the prior precision of a coefficient
+_SHRINKAGE = 150.0  # the prior precision of a coefficient
 _LEAST_VARIANCE = 1e-8
 _TILE = 512
 

@@ -17,7 +17,8 @@ from streamgl.preprocess.rules import WILD, Rules
 from streamgl.preprocess.whole import screen
 
 _EXTREME = 3.0  # standard deviations
-_OVERLAP = 32  # samples of the table that are solved again with the later ones
+_FEWEST_OF_A_SWITCH = 16  # readings
+_OVERLAP = 16  # samples of the table that are solved again with the later ones
 _COVERAGE, _NORMAL_QUANTILE = 0.9, 1.645
 _HIDDEN_STRETCH = 128
 _HIDDEN_SHARE = 0.08
@@ -52,7 +53,7 @@ class Filler:
         self._is_switch = ~((self._readings > self._low) & (self._readings < self._high)).any(
             axis=1, keepdims=True
         )
-        self._is_switch &= (self._readings == self._readings).sum(axis=1, keepdims=True) >= _OVERLAP // 2
+        self._is_switch &= (self._readings == self._readings).sum(axis=1, keepdims=True) >= _FEWEST_OF_A_SWITCH
 
     def filled(self, with_errors: bool = False, without_wild: bool = False) -> Estimates:
         """The table. With `without_wild`, wild readings are gaps, unless the estimate is extreme too."""
@@ -83,14 +84,19 @@ class Filler:
         low = np.fmin(self._low, np.fmin.reduce(readings, axis=1, keepdims=True))
         high = np.fmax(self._high, np.fmax.reduce(readings, axis=1, keepdims=True))
 
-        scores, n_earlier = scales.scores(readings), len(self._tail)
-        is_gap = np.zeros((len(scores), LEAD + len(table)), np.bool_)
-        is_gap[:, LEAD:] = np.isnan(np.hstack([self._readings[:, -n_earlier:], scores]))
-        series = np.hstack(
-            [earlier[:, -LEAD - n_earlier :], np.where(scores == scores, scores, earlier[:, -1:])]
-        )
-        gaps = Gaps(equations, np.ones((len(scores), len(table))), is_gap)
+        # Gaps start from the last that is known before them.
+        n_earlier, scores = len(self._tail), scales.scores(readings)
+        series = np.hstack([earlier[:, -LEAD - n_earlier :], scores])
+        columns = np.arange(series.shape[1])
+        last = np.maximum.accumulate(np.where(series == series, columns, 0), axis=1)
+        is_gap = np.hstack([np.isnan(self._readings[:, -n_earlier:]), np.isnan(scores)])
+        # Only the samples since shortly before the open gaps began can tell much.
+        start = max(int(last[np.isnan(later[-1]), -1].min()) - LEAD - _OVERLAP, 0)
+        series = np.take_along_axis(series, last[:, start:], axis=1)
+        is_gap = np.hstack([np.zeros((len(series), LEAD), np.bool_), is_gap[:, start:]])
+        gaps = Gaps(equations, np.ones((len(series), len(table) - start)), is_gap)
         gaps.fill(series)
+        table = table[start:]
         values, errors = self._estimates(table, series[:, LEAD:], gaps if with_errors else None, low, high)
         # Of a node that had not varied in the table, the latest reading is all that is known.
         for node in np.flatnonzero(np.isinf(scales.spread[:, 0]) & np.isnan(later[-1])).tolist():

@@ -14,7 +14,7 @@ from streamgl.model.screen import OpenPairs
 from streamgl.preprocess.rules import Rules
 from streamgl.stream.engine import Engine
 
-_LONGEST_PERIOD = 64  # samples between fits
+_LONGEST_PERIOD = 128  # samples between fits
 
 
 class LocalModel:

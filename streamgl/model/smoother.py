@@ -121,8 +121,9 @@ def _first_fit(
     def own_misfit(scales: Scales) -> Floats:
         return misfit(scales, np.diff(scales.scores(readings), prepend=0.0))
 
-    is_rooted = may_gain & (own_misfit(Scales.of(readings, may_gain)) < own_misfit(plain) - _ROOT_GAIN)
-    if not is_rooted.any():
+    gains = own_misfit(plain) - own_misfit(Scales.of(readings, may_gain))
+    is_rooted = may_gain & (gains > 0)
+    if not is_rooted.any() or gains[is_rooted].mean() < _ROOT_GAIN:
         return first
     rooted = Scales.of(readings, is_rooted)
     series = interpolated(rooted.scores(readings))

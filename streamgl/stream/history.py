@@ -13,6 +13,7 @@ _HALF_LIVES = 2  # back to where a sample weighs a quarter
 _FEWEST_ROWS = 128
 _MOST_ROWS = 2048
 _MOST_READINGS = 1 << 23
+_CHEAP_READINGS = 1 << 17  # within these, twice as many rows are kept, since filling gains from them
 
 
 class History:
@@ -32,6 +33,7 @@ class History:
         if isinstance(half_life, timedelta):
             self._span, half_life = _HALF_LIVES * half_life.total_seconds(), math.inf
         self._wanted = int(min(window or max(_HALF_LIVES * half_life, _FEWEST_ROWS), _MOST_ROWS))
+        self._welcome = self._wanted if window else min(2 * self._wanted, _MOST_ROWS)
         self._place(np.empty((0, 0)), np.empty(0))
 
     def __len__(self) -> int:
@@ -53,7 +55,7 @@ class History:
 
     def samples(self) -> Floats:
         """A copy of the samples that still count, oldest first."""
-        rows = self._rows()
+        rows = self._rows()[-self._wanted :]
         if len(rows) and self._span < math.inf:
             recent = np.count_nonzero(self._times[rows] >= self._times[rows[-1]] - self._span)
             rows = rows[-max(recent, _FEWEST_ROWS) :]
@@ -89,7 +91,9 @@ class History:
 
     def _place(self, values: Floats, times: Floats, n_joining: int = 0) -> None:
         known = values.shape[1]
-        size = min(self._wanted, max(_MOST_READINGS // max(known + n_joining, 1), _FEWEST_ROWS // 4))
+        width = max(known + n_joining, 1)
+        size = max(self._wanted, min(self._welcome, _CHEAP_READINGS // width))
+        size = min(size, max(_MOST_READINGS // width, _FEWEST_ROWS // 4))
         # Rows that are never written are never given memory.
         self._values, self._times = np.empty((size, known + n_joining)), np.empty(size)
         self._count = count = min(len(times), size)
