@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -79,7 +79,7 @@ def fill(table: _Table, *, markers: Overrules = None, counters: Overrules = None
     [25.0, 50.0]
     """
     names, values, estimates = _estimated(table, Rules(markers, counters), with_errors=False)
-    return _like(table, names, estimates.values, values)
+    return cast(_Table, _like(table, names, estimates.values, values))
 
 
 def fill_with_errors(

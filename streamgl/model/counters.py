@@ -25,7 +25,7 @@ def totals(read: Floats, steps: Floats) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         share = np.where(over > 0, since / over, (np.arange(len(read)) - before) / (after - before))
         filled = read[before] + np.where((after > before) & (gained >= 0), gained * share, since)
-    return np.maximum(filled, 0.0)
+    return np.asarray(np.maximum(filled, 0.0))
 
 
 def errors(is_gap: Flags, step_errors: Floats) -> Floats:

@@ -86,7 +86,7 @@ def fit(series: Floats, terms: Terms, weights: Floats) -> tuple[Equations, Float
         moments, factor = np.zeros((2, len(slots) + 1, len(slots) + 1))
         _moments(series, terms.partners[node, slots], lags, roots[node], np.empty((width, _TILE)), moments)
         count, found, usable = (
-            max(np.count_nonzero(roots[node]), 1),
+            int(np.count_nonzero(roots[node])),
             np.empty(len(moments)),
             np.ones(width, np.bool_),
         )
@@ -118,7 +118,7 @@ def _add_memory(equations: Equations, node: int, residuals: Floats, rows: Ints) 
     equations.coefficients[node, :, 1] = -carried * equations.coefficients[node, :, 0]
     equations.offsets[node] *= 1 - carried
     equations.variances[node] = variance
-    residuals[:] = 0.0  # they are those of the equation without memory
+    residuals[:] = np.sqrt(variance)  # none is a surprise, since they are of the equation without memory
 
 
 @bare_kernel

@@ -17,7 +17,7 @@ from streamgl.preprocess.rules import WILD, Rules
 from streamgl.preprocess.whole import screen
 
 _EXTREME = 3.0  # standard deviations
-_FEWEST_OF_A_SWITCH = 16  # readings
+_FEWEST_READINGS = 16
 _OVERLAP = 16  # samples of the table that are solved again with the later ones
 _COVERAGE, _NORMAL_QUANTILE = 0.9, 1.645
 _HIDDEN_STRETCH = 128
@@ -48,12 +48,16 @@ class Filler:
         self._counters = np.flatnonzero([bool(one and one.is_counter) for one in found])
         self._pairs, self._table, self._wild = pairs, self._without_markers(table), screened.wild
         self._readings = np.ascontiguousarray(np.where(screened.wild, np.nan, screened.values).T)
+        for node in self._counters.tolist():  # the mean rate over a gap is not that of the sample after it
+            follows_gap = np.isnan(np.roll(self._table[:, node], 1))
+            if np.isfinite(self._readings[node, ~follows_gap]).sum() >= _FEWEST_READINGS:
+                self._readings[node, follows_gap] = np.nan
         self._low = np.fmin.reduce(self._readings, axis=1, keepdims=True, initial=np.nan)
         self._high = np.fmax.reduce(self._readings, axis=1, keepdims=True, initial=np.nan)
         self._is_switch = ~((self._readings > self._low) & (self._readings < self._high)).any(
             axis=1, keepdims=True
         )
-        self._is_switch &= (self._readings == self._readings).sum(axis=1, keepdims=True) >= _FEWEST_OF_A_SWITCH
+        self._is_switch &= (self._readings == self._readings).sum(axis=1, keepdims=True) >= _FEWEST_READINGS
 
     def filled(self, with_errors: bool = False, without_wild: bool = False) -> Estimates:
         """The table. With `without_wild`, wild readings are gaps, unless the estimate is extreme too."""
@@ -95,7 +99,7 @@ class Filler:
         series = np.take_along_axis(series, last[:, start:], axis=1)
         is_gap = np.hstack([np.zeros((len(series), LEAD), np.bool_), is_gap[:, start:]])
         gaps = Gaps(equations, np.ones((len(series), len(table) - start)), is_gap)
-        gaps.fill(series)
+        gaps.fill(series, series)
         table = table[start:]
         values, errors = self._estimates(table, series[:, LEAD:], gaps if with_errors else None, low, high)
         # Of a node that had not varied in the table, the latest reading is all that is known.

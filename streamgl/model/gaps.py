@@ -12,10 +12,10 @@ from streamgl.arrays import Flags, Floats, Ints
 from streamgl.kernels.jit import bare_kernel
 from streamgl.model.equations import LEAD, Equations, apply
 
-_TOLERANCE = 0.01  # in standard errors
+_TOLERANCE = 0.005  # in standard errors
 _MOST_ITERATIONS = 200
-_FAINT_PRIOR = 1e-4  # towards each node's mean, so that no long gap can run away
-_DRAW_TOLERANCE = 0.05
+_FAINT_PRIOR = 1e-3  # so that no long gap can run away
+_DRAW_TOLERANCE = 0.03  # for a draw that is only to be fitted to
 _DRAWS = 16
 
 
@@ -53,12 +53,15 @@ class Gaps:
         self._diagonal = system.band[:, 0].copy()
         _factor(system.band)
 
-    def fill(self, series: Floats, random: np.random.Generator | None = None) -> None:
-        """Replace the guesses in `series` by the most likely readings or, with `random`, by a draw."""
+    def fill(self, series: Floats, guess: Floats, random: np.random.Generator | None = None) -> None:
+        """Put the most likely readings, or with `random` a draw, into the gaps of `series`.
+
+        The prior is centred on `guess`, which has the same shape.
+        """
         system, flat = self._system, series.reshape(-1)
         apply(system.equations, series, system.residuals)
         misfit = (system.equations.offsets[:, None] - system.residuals) * system.weights
-        pull = self._pull(misfit) - system.prior * flat[system.cells]
+        pull = self._pull(misfit) - system.prior * (flat[system.cells] - guess.reshape(-1)[system.cells])
         if random is None:
             flat[system.cells] += self._solve(pull, _TOLERANCE)
         else:
@@ -71,7 +74,7 @@ class Gaps:
         for _ in range(_DRAWS):
             pull = self._random_pull(random)
             # A gap's variance given all the others is known, so only the rest is left to chance.
-            total += (self._solve(pull, _DRAW_TOLERANCE) - pull / self._diagonal) ** 2
+            total += (self._solve(pull, _TOLERANCE) - pull / self._diagonal) ** 2
         deviations = np.zeros(system.spread.shape)
         deviations.reshape(-1)[system.cells] = np.sqrt(1 / self._diagonal + total / _DRAWS)
         return deviations
@@ -87,7 +90,7 @@ class Gaps:
         system = self._system
         system.padded[:, LEAD:-LEAD] = residuals
         _transposed(system.equations, system.padded, system.pulls)
-        return system.pulls.reshape(-1)[system.cells]
+        return system.pulls.take(system.cells)
 
     def _solve(self, pull: Floats, tolerance: float) -> Floats:
         solution, direction, shaped, product = np.zeros((4, len(pull)))
@@ -159,7 +162,7 @@ def _conjugate_gradients(
     tolerance: float,
 ) -> None:
     cells, band, count, previous = system.cells, system.band, len(left), np.inf
-    spread, pulls = system.spread.flat, system.pulls.flat
+    gains, spread, pulls = 0.0, system.spread.flat, system.pulls.flat
     for _ in range(_MOST_ITERATIONS):
         energy = 0.0
         for gap in range(count):
@@ -168,7 +171,8 @@ def _conjugate_gradients(
                 value -= band[gap, back] * shaped[gap - back]
             shaped[gap] = value = value * band[gap, 0]
             energy += value * value
-        if not energy > tolerance**2 * count:
+        # An error that many sensors share leaves a small residual, but shows in the recent gains.
+        if not energy > 1e-20 * count or energy + gains < tolerance**2 * count:
             return
         for gap in range(count - 1, -1, -1):
             value = shaped[gap]
@@ -193,4 +197,4 @@ def _conjugate_gradients(
         for gap in range(count):
             solution[gap] += energy / curvature * direction[gap]
             left[gap] -= energy / curvature * product[gap]
-        previous = energy
+        previous, gains = energy, gains / 2 + energy**2 / curvature

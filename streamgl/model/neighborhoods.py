@@ -13,13 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamgl.arrays import Flags, Floats, Ints
+from streamgl.arrays import Floats, Ints
 from streamgl.kernels.jit import bare_kernel
 from streamgl.model.regression import correlate
 
 _RIDGE = 1e-9
 _SLOW_FROM, _SLOW_BY = 0.4, 0.6  # autocorrelation. Below, filtering gains few samples and raises the noise
+_MOST_FILTERS = 3
+_LITTLE = 0.03  # of a residual's variance
+_HEAVY = 0.1  # excess kurtosis
+_LEFT = 0.01  # of the error in the first draws
 _MOST_SWEEPS = 16
+_AVERAGED = 6  # sweeps
 _NOISE_STARTS = 1009
 
 
@@ -35,7 +40,8 @@ class Neighborhoods(NamedTuple):
 def neighborhoods(series: Floats, members: Ints) -> Neighborhoods:
     """`series` is nodes x samples of z-scores with NaN gaps; each row of `members` is padded with -1."""
     (size, width), length = members.shape, series.shape[1]
-    found = Neighborhoods(*np.zeros((2, size, width, width)), np.zeros((size, width)), np.ones(size))
+    matrices = np.zeros((2, size, width, width))
+    found = Neighborhoods(matrices[0], matrices[1], np.zeros((size, width)), np.ones(size))
     noise = np.random.default_rng(0).standard_normal(length + _NOISE_STARTS)
     for node, count in enumerate((members >= 0).sum(axis=1).tolist()):
         if count > 1:
@@ -52,49 +58,65 @@ def neighborhoods(series: Floats, members: Ints) -> Neighborhoods:
 def _fit(readings: Floats, noise: Floats) -> tuple[Floats, Floats, Floats, float]:
     """From members x samples, the first of which has no gaps."""
     count, length = readings.shape
-    values, gaps, covariance, precision = _completed(readings, noise)
+    values, gaps = _completed(readings, noise)
+    covariance, precision = _estimate(values, gaps, noise, 1)
     unexplained = min((length + count) / max(length - count, 1) / (precision[0, 0] * covariance[0, 0]), 1.0)
-    slowness = _autocorrelation(precision[0] @ values)
-    if slowness > _SLOW_FROM:
-        carried = slowness * min((slowness - _SLOW_FROM) / (_SLOW_BY - _SLOW_FROM), 1.0)
-        values, gaps, covariance, precision = _completed(readings[:, 1:] - carried * readings[:, :-1], noise)
-    residuals = precision @ values
-    distances = np.einsum("ms,ms->s", residuals, values)
-    excess = (distances @ distances) * len(distances) / max(distances.sum() ** 2, 1e-300) * count / (
-        count + 2
-    ) - 1
-    if excess > 0.1:  # Mardia's kurtosis, which gives the degrees of freedom
+    levels, level_gaps, carried = values, gaps, 0.0
+    for _ in range(
+        _MOST_FILTERS
+    ):  # a fit to slow series takes up part of the residual, and so hides its slowness
+        slowness = _slowness(levels, level_gaps, precision)
+        wanted = slowness * min(max(slowness - _SLOW_FROM, 0.0) / (_SLOW_BY - _SLOW_FROM), 1.0)
+        if 1 - wanted >= (0.5 * (1 - carried) if carried else 1.0):
+            break
+        carried = wanted
+        values, gaps = _completed(readings[:, 1:] - carried * readings[:, :-1], noise)
+        covariance, precision = _estimate(values, gaps, noise, 1)
+    distances = np.einsum("ms,ms->s", precision @ values, values)
+    excess = np.mean(distances**2) / (count * (count + 2)) - 1  # Mardia's kurtosis
+    if excess > _HEAVY:
         weights = 1 / (4 + 2 / excess + distances)
         values = (values - (values @ weights / weights.sum())[:, None]) * np.sqrt(weights / weights.mean())
-        covariance, precision = _estimate(values, gaps, noise)
-        residuals = precision @ values
+    if excess > _HEAVY or len(gaps):
+        covariance, precision = _estimate(values, gaps, noise, _AVERAGED if len(gaps) else 1)
     counts = np.empty(count)
-    _count_samples(residuals, gaps, counts)
+    _count_samples(precision @ values, values.shape[1] - np.bincount(gaps[:, 0], minlength=count), counts)
     return covariance, precision, counts, unexplained
 
 
-def _completed(readings: Floats, noise: Floats) -> tuple[Floats, Flags, Floats, Floats]:
-    values, gaps = np.empty(readings.shape), np.isnan(readings)
+def _slowness(values: Floats, gaps: Ints, precision: Floats) -> float:
+    """The residual's autocorrelation less a standard error, mostly where the draws, being fast, matter least."""
+    residuals, shares = precision[0] @ values, precision[0] ** 2 / precision[0, 0] / precision.diagonal()
+    drawn = np.bincount(gaps[:, 1], shares[gaps[:, 0]], len(residuals))
+    weights = 1 / (_LITTLE + drawn[1:] + drawn[:-1])
+    found = correlate(weights * residuals[1:], weights * residuals[:-1])[0]
+    return float(found - (1 - found**2) * np.linalg.norm(weights**2) / np.sum(weights**2))
+
+
+def _completed(readings: Floats, noise: Floats) -> tuple[Floats, Ints]:
+    """The centred readings with a draw in each gap, and the member and sample of each gap."""
+    values, is_gap = np.empty(readings.shape), np.isnan(readings)
     _start(readings, noise, values)
-    return values, gaps, *_estimate(values, gaps, noise)
-
-
-def _estimate(values: Floats, gaps: Flags, noise: Floats) -> tuple[Floats, Floats]:
-    """The covariance and its inverse. The gaps in `values` are drawn afresh."""
-    covariance, precision = values @ values.T / values.shape[1], np.empty((len(values), len(values)))
-    _invert(covariance, precision)
-    if gaps.any():
+    gaps = np.column_stack(np.divmod(np.flatnonzero(is_gap), readings.shape[1]))
+    if len(gaps):
         # Each sweep leaves about the missing share of the error.
-        share = min(gaps.sum(axis=1).max() / gaps.shape[1], 0.99)
-        n_sweeps, total = min(int(np.log(0.01) / np.log(share)) + 1, _MOST_SWEEPS), np.zeros_like(covariance)
-        for sweep in range(2 * n_sweeps):
-            _draw_gaps(values, gaps, precision, noise, sweep, np.empty(values.shape[1]))
-            covariance = values @ values.T / values.shape[1]
-            total += covariance * (sweep >= n_sweeps)
-            _invert(covariance, precision)
-        covariance = total / n_sweeps
+        share = min(np.bincount(gaps[:, 0]).max() / readings.shape[1], 0.99)
+        _estimate(values, gaps, noise, min(int(np.log(_LEFT) / np.log(share)) + 2, _MOST_SWEEPS))
+    return values, gaps
+
+
+def _estimate(values: Floats, gaps: Ints, noise: Floats, n_sweeps: int) -> tuple[Floats, Floats]:
+    """The mean covariance over so many sweeps, and its inverse. Each but the first draws the gaps afresh."""
+    total, precision = np.zeros((2, len(values), len(values)))
+    for sweep in range(n_sweeps):
+        if sweep:
+            _draw_gaps(values, gaps, precision, noise, sweep + n_sweeps)
+        covariance = values @ values.T / values.shape[1]
         _invert(covariance, precision)
-    return covariance, precision
+        total += covariance / n_sweeps
+    if n_sweeps > 1:
+        _invert(total, precision)
+    return total, precision
 
 
 @bare_kernel
@@ -122,21 +144,15 @@ def _start(readings: Floats, noise: Floats, values: Floats) -> None:
 
 
 @bare_kernel
-def _draw_gaps(
-    values: Floats, gaps: Flags, precision: Floats, noise: Floats, sweep: int, pull: Floats
-) -> None:
-    """One sweep of Gibbs sampling: each member's gaps in turn, given all the others."""
-    for member in range(1, len(values)):
-        own, draws = values[member], noise[((sweep + 1) * len(values) + member) * 37 % _NOISE_STARTS :]
-        variance = 1 / precision[member, member]
-        for sample in range(len(own)):
-            pull[sample] = draws[sample] * np.sqrt(variance)
+def _draw_gaps(values: Floats, gaps: Ints, precision: Floats, noise: Floats, sweep: int) -> None:
+    """One sweep of Gibbs sampling: each gap in turn, given the rest of its sample."""
+    for gap in range(len(gaps)):
+        member, sample = np.uint64(gaps[gap, 0]), np.uint64(gaps[gap, 1])
+        own, pull = precision[member, member], 0.0
         for other in range(len(values)):
-            row, weight = values[other], precision[member, other] * variance
-            for sample in range(len(own)):
-                pull[sample] -= weight * row[sample]
-        for sample in range(len(own)):
-            own[sample] += pull[sample] if gaps[member, sample] else 0.0
+            pull += precision[member, other] * values[other, sample]
+        draw = noise[(sweep * len(values) + gaps[gap, 0]) * 37 % _NOISE_STARTS + gaps[gap, 1]]
+        values[member, sample] += (draw * np.sqrt(own) - pull) / own
 
 
 @bare_kernel
@@ -164,15 +180,14 @@ def _autocorrelation(values: Floats) -> float:
 
 
 @bare_kernel
-def _count_samples(residuals: Floats, gaps: Flags, counts: Floats) -> None:
+def _count_samples(residuals: Floats, overlaps: Ints, counts: Floats) -> None:
     """The samples that each member shares with the node, less for slow residuals and for shared bursts."""
     own, own_slowness = residuals[0], _autocorrelation(residuals[0])
     for member in range(len(residuals)):
-        other, first, second, fourth, overlap = residuals[member], 0.0, 0.0, 0.0, 0
+        other, first, second, fourth = residuals[member], 0.0, 0.0, 0.0
         for sample in range(len(own)):
             x, y = own[sample] ** 2, other[sample] ** 2
             first, second, fourth = first + x, second + y, fourth + x * y
-            overlap += not gaps[member, sample]
         slowness = max(own_slowness * _autocorrelation(other), 0.0)
         burstiness = max(len(own) * fourth / (first * second + 1e-300), 1.0)
-        counts[member] = overlap * (1 - slowness) / (1 + slowness) / burstiness
+        counts[member] = overlaps[member] * (1 - slowness) / (1 + slowness) / burstiness

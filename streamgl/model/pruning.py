@@ -7,8 +7,7 @@ weakest first, while any of them breaks one of three rules:
    an effect, as do two buses of a grid with a third between them.
 2. It is more than a noisy go-between accounts for. If k reads with noise, it cannot quite separate its
    neighbours i and j, and leaves them a partial correlation of the order of the product of their own with k.
-3. Its sign fits: flipping some sensors would make all links positive. Readings with a fixed total, for one,
-   tie all sensors weakly and negatively, which is no mirroring.
+3. Its sign fits: flipping the mirrored sensors would make all links positive.
 """
 
 from typing import NamedTuple
@@ -25,6 +24,7 @@ from streamgl.model.dependence import Dependent, dependent_pairs
 from streamgl.model.links import Links
 from streamgl.model.neighborhoods import Neighborhoods, neighborhoods
 from streamgl.model.screen import LEAST_OVERLAP, OpenPairs
+from streamgl.model.totals import without_total
 from streamgl.preprocess.rules import Rules
 from streamgl.preprocess.whole import screen
 
@@ -32,6 +32,7 @@ _MOST_CANDIDATES = 24
 _SAMPLES_A_CANDIDATE = 4
 _LEAST_COVER = 1 / 3  # of the overlap of a node's best-covered candidate
 _FALSE_DISCOVERIES = 0.1
+_BEYOND_DOUBT = 4.0  # standard errors
 
 
 class _Direct(NamedTuple):
@@ -54,10 +55,16 @@ def find_links(
 ) -> Links:
     """The links of a table of readings, samples x nodes."""
     values, _, scores = screen(table, nodes, rules)[0]
+    scores[np.isinf(scores)] = np.nan  # of readings too small to square
     series, counts = np.ascontiguousarray(scores.T), np.count_nonzero(scores == scores, axis=0)
     direct = _Direct(np.empty((0, 2), np.int64), np.empty(0), np.empty(0), np.ones(len(nodes)))
     if nodes and len(table) > LEAST_OVERLAP:
-        direct = _direct_pairs(series, dependent_pairs(series, pairs), pairs.n_pairs(len(nodes)))
+        series, signs = without_total(series)
+        ends, correlations = dependent_pairs(series, pairs)
+        is_own = correlations * signs[ends].prod(axis=1) >= 0
+        direct = _direct_pairs(
+            series, Dependent(ends[is_own], correlations[is_own]), pairs.n_pairs(len(nodes))
+        )
     unexplained = np.where(counts > LEAST_OVERLAP, direct.unexplained, np.nan)
     offsets = np.fmin.reduce(np.where(scores == scores, values, np.nan), initial=np.nan)
     spreads = np.nansum((values - offsets) * scores, axis=0) / np.maximum(counts, 1)
@@ -77,6 +84,8 @@ def _direct_pairs(series: Floats, dependent: Dependent, n_pairs: int) -> _Direct
         _measure(local, standing, np.zeros(len(ends)))
         z_scores = np.arctanh(standing.strengths) * np.sqrt(standing.freedom)
         least = -ndtri(_FALSE_DISCOVERIES * max(stands.sum(), 1) / n_pairs / 2)
+        if stands.any():  # beside links that are beyond doubt, one that barely passes is more likely chance
+            least = max(least, min(np.median(z_scores[stands]) / 4, _BEYOND_DOUBT))
         failing, order = stands & ~(z_scores >= least), np.nan_to_num(z_scores)
         if not failing.any():
             _beyond_noise(local, standing, excess)
@@ -84,10 +93,19 @@ def _direct_pairs(series: Floats, dependent: Dependent, n_pairs: int) -> _Direct
         if not failing.any():
             failing = stands & _frustrated(ends, standing.signs, standing.strengths * stands, len(series))
         if not failing.any():
-            strengths = standing.signs * standing.strengths
+            strengths = standing.signs * _given_all(local.precisions, pairs, standing.strengths)
             return _Direct(ends[stands], strengths[stands], z_scores[stands], local.unexplained)
         worst_first = np.flatnonzero(failing)[np.argsort(order[failing], kind="stable")]
         _drop(local.precisions, pairs, ends, worst_first, np.zeros(len(series), np.bool_), stands)
+
+
+def _given_all(precisions: Floats, pairs: Ints, strengths: Floats) -> Floats:
+    """Partial correlations given the links of both ends: the geometric mean of their coefficients."""
+    nodes, slots = np.nonzero(pairs >= 0)
+    products = np.ones(len(strengths))
+    np.multiply.at(products, pairs[nodes, slots], precisions[nodes, 0, slots] / precisions[nodes, 0, 0])
+    has_both = (np.bincount(pairs[nodes, slots], minlength=len(strengths)) == 2) & (products > 0)
+    return np.where(has_both, np.sqrt(np.clip(products, 0.0, 1.0)), strengths)
 
 
 def _candidates(series: Floats, ends: Ints, closeness: Floats) -> tuple[Ints, Ints]:

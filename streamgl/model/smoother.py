@@ -69,18 +69,18 @@ def smooth(readings: Floats, pairs: OpenPairs) -> Smoothed:
     is_read = ~np.isnan(readings)
     is_gap, weights = np.pad(~is_read, ((0, 0), (LEAD, 0)), constant_values=True), np.ones(readings.shape)
     scales, series, terms, (equations, residuals) = _first_fit(readings, is_read, pairs)
-    random, level = np.random.default_rng(0), np.inf
+    guess, random, level = series.copy(), np.random.default_rng(0), np.inf
     for done in itertools.count(1):
         surprise = np.where(is_read, residuals**2 / equations.variances[:, None], 1.0)
         weights = (_FREEDOM + 1) / (_FREEDOM + surprise)
         gaps, before, level = Gaps(equations, weights, is_gap), level, np.log(equations.variances).mean()
         if done == _MOST_ROUNDS or (done >= _FEWEST_ROUNDS and before - level < _SETTLED):
             break
-        gaps.fill(series, random)
+        gaps.fill(series, guess, random)
         if done == 1:  # interpolation hid the ties between sensors that change fast
             terms = choose_terms(series, is_read, pairs)._replace(rows=is_read)
         equations, residuals = fit(series, terms, weights)
-    gaps.fill(series)
+    gaps.fill(series, guess)
     return Smoothed(scales, equations, series, gaps)
 
 

@@ -34,6 +34,7 @@ class History:
             self._span, half_life = _HALF_LIVES * half_life.total_seconds(), math.inf
         self._wanted = int(min(window or max(_HALF_LIVES * half_life, _FEWEST_ROWS), _MOST_ROWS))
         self._welcome = self._wanted if window else min(2 * self._wanted, _MOST_ROWS)
+        self._next = self._count = 0
         self._place(np.empty((0, 0)), np.empty(0))
 
     def __len__(self) -> int:
@@ -57,7 +58,7 @@ class History:
         """A copy of the samples that still count, oldest first."""
         rows = self._rows()[-self._wanted :]
         if len(rows) and self._span < math.inf:
-            recent = np.count_nonzero(self._times[rows] >= self._times[rows[-1]] - self._span)
+            recent = int((self._times[rows] >= self._times[rows[-1]] - self._span).sum())
             rows = rows[-max(recent, _FEWEST_ROWS) :]
         return self._values[rows]
 
