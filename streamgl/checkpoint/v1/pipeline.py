@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from streamgl.checkpoint.v1 import aligner
+
 
 def upgrade(state: dict[str, Any]) -> dict[str, Any]:
+    if state["aligner"] is not None:
+        state = state | {"aligner": aligner.upgrade(state["aligner"])}
     return state | {"bookmark": _bookmark(state["bookmark"])} if "bookmark" in state else state
 
 
