@@ -146,8 +146,8 @@ class Aligner:
 
     @classmethod
     def from_state(cls, state: State) -> "Aligner":
-        aligner = cls(state["interval"], state["lateness"], state.get("hold"))
-        aligner._last = {node: (slot, reading) for node, slot, reading in state.get("last", ())}
+        aligner = cls(state["interval"], state["lateness"], state["hold"])
+        aligner._last = {node: (slot, reading) for node, slot, reading in state["last"]}
         aligner.n_late, aligner.n_absurd = state["n_late"], state["n_absurd"]
         aligner._first_open = state["first_open"]
         aligner._codebook = Codebook(state["nodes"])
