@@ -3,14 +3,19 @@
 import doctest
 import importlib
 import inspect
+import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"(<!-- not run: .*-->\n+)?```python\n((?s:.*?))```(?:\s*```text\n((?s:.*?))```)?")
+EXAMPLE = re.compile(r"(<!-- not run: .*-->\n+)?```(python|sh)\n((?s:.*?))```(?:\s*```text\n((?s:.*?))```)?")
 PACKAGES = [
     "",
     ".connectors",
@@ -32,8 +37,13 @@ SOURCES = [
 ]
 
 
-def examples(page):
-    return [(code, shown) for skipped, code, shown in EXAMPLE.findall(page.read_text()) if not skipped]
+def examples(page, language="python"):
+    found = EXAMPLE.findall(page.read_text())
+    return [(code, shown) for skipped, kind, code, shown in found if kind == language and not skipped]
+
+
+def assert_prints(code, shown, printed):
+    assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"{code}\n{printed}"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -43,9 +53,19 @@ def test_a_pages_examples_run_in_order_and_print_what_it_shows(page, tmp_path, m
     names = {"__name__": "example"}
     for code, shown in examples(page):
         exec(compile(code, str(page), "exec"), names)
-        printed = capsys.readouterr().out
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"{code}\n{printed}"
+        assert_prints(code, shown, capsys.readouterr().out)
     assert any(getattr(value, "__module__", "").startswith("streamgl") for value in names.values())
+
+
+@pytest.mark.slow
+def test_the_tutorials_commands_run_in_order_and_print_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for code, shown in examples(ROOT / "docs/tutorial.md", "sh"):
+        printed = subprocess.check_output(["sh", "-ec", code], cwd=tmp_path, text=True)
+        assert_prints(code, shown or "...", printed)
+    truth = map(json.loads, (tmp_path / "readings.truth.jsonl").read_text().splitlines())
+    (bias,) = (fault for fault in truth if fault.get("kind") == "bias")
+    assert pd.read_csv(tmp_path / "clean.csv").s08_filled[bias["start"] :][: bias["length"]].mean() > 0.9
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
