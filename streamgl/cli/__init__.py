@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -25,10 +24,10 @@ _BROKEN_PIPE_STATUS = 141  # as shells report a program that SIGPIPE ended
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if find_spec(f"{__name__}.{name}")]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        known = cmd_name in self.list_commands(ctx)
+        known = cmd_name in _COMMANDS
         return with_config(import_module(f"{__name__}.{cmd_name}").command) if known else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

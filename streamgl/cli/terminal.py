@@ -62,7 +62,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.said:
                 self.said = True
-                say("Compiling kernels for this machine. This happens once, and takes up to half a minute.")
+                say("Compiling kernels for this machine: once for each kind of work, in up to half a minute.")
 
         def on_end(self, _: Any) -> None:
             pass
