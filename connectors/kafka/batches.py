@@ -1,4 +1,4 @@
-"""Records, taken from fetched batches in a third of the time that the client's own iterator needs.
+"""Records, taken from fetched batches in half the time that the client's own iterator needs.
 
 The client still fetches, checks and decompresses each batch, passes over aborted transactions and keeps the
 position. But it sees a batch as one record, whose value is the batch. Only the records inside are read here.

@@ -29,7 +29,7 @@ from streamgl.errors import InputError
 log = logging.getLogger("streamgl.kafka")
 
 _POLL_MS = 50
-_MAX_BATCHES = 500  # in one poll
+_MAX_BATCHES = 10_000  # in one poll
 _MAX_BACKLOG_BYTES = 64 << 20
 
 
@@ -104,7 +104,7 @@ class Worker:
                 if self._has_assignment:  # the client discards a join that completes between two polls
                     self._look_around()
                 self._fetch(timeout_ms=0 if is_busy else _POLL_MS)
-                is_busy = self._pace.work(self._step)
+                is_busy = self._pace.work(self._step, sum(len(s.networks.by_key) for s in self._shards))
             for network in self._networks():
                 network.report_findings(is_last=True)
             if self._try_to_save(LAST_PATIENCE_SECONDS):

@@ -134,7 +134,7 @@ class _Worker:
     def turn(self) -> None:
         """Learn what has come, or wait briefly for it; then do what is due."""
         has_input = self._session.wait(_PAUSE_SECONDS)
-        self._pace.work(self._step)
+        self._pace.work(self._step, len(self._networks.by_key))
         n_owed = len(self._receipts.owed)
         if n_owed >= (WINDOW // 4 if has_input else _SMALLEST_WINDOW) or self._networks.has_actions:
             self._pace.hurry()

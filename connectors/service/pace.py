@@ -12,6 +12,7 @@ LAST_PATIENCE_SECONDS = 20.0  # the same, before stopping without one
 
 _WORK_SECONDS = 0.2  # between looks at the broker, unless one message takes longer
 _MAX_RECORDS = 2_000  # in one step
+_NETWORK_SECONDS, _NETWORK_RECORDS = 0.001, 20  # more of each, for each network
 _SLOW_SECONDS = 10.0
 
 
@@ -25,11 +26,16 @@ class Pace:
         self._checkpoint_due = self._checkpoint_allowed = -math.inf
         self._waiting_since: float | None = None
 
-    def work(self, step: Callable[[int], int]) -> bool:
+    def work(self, step: Callable[[int], int], n_networks: int) -> bool:
         """Call `step(limit)`, which gives the records it took, for a bounded time. Tell whether any were."""
         if self._sink.is_full or self._waiting_since is not None:
             self._sink.unacknowledged(timeout=0.02)
             return False
+        # A step costs something for each network in it, so many networks need long steps.
+        budget, most = (
+            _WORK_SECONDS + _NETWORK_SECONDS * n_networks,
+            _MAX_RECORDS + _NETWORK_RECORDS * n_networks,
+        )
         deadline, was_busy = time.monotonic() + _WORK_SECONDS, False
         while (started := time.monotonic()) < deadline and not self._sink.is_full:
             n_bytes = self._sink.n_bytes
@@ -38,8 +44,8 @@ class Pace:
             was_busy = True
             self._sink.metrics.messages.inc(count)
             seconds, n_bytes = time.monotonic() - started, self._sink.n_bytes - n_bytes
-            affordable = int(count / max(seconds / _WORK_SECONDS, n_bytes / WINDOW_BYTES, 1e-6))
-            self._limit = max(1, min(affordable, max(2 * count, self._limit), _MAX_RECORDS))
+            affordable = int(count / max(seconds / budget, n_bytes / WINDOW_BYTES, 1e-6))
+            self._limit = max(1, min(affordable, max(2 * count, self._limit), most))
         self._sink.flush()
         return was_busy
 
