@@ -1,10 +1,6 @@
-"""How a topic's values are parsed, and waiting for a registry to say so."""
-
-from collections.abc import Callable
-from typing import Any
+"""How a topic's values become JSON, and waiting for a registry to say so."""
 
 from streamgl.connectors.kafka.config import ServiceConfig
-from streamgl.connectors.messages import parse_message
 from streamgl.connectors.messages.avro import RegisteredSchemas, SchemaFile
 from streamgl.connectors.messages.registry import Registry, RegistryError
 from streamgl.connectors.service.journal import Journal
@@ -12,16 +8,14 @@ from streamgl.connectors.service.records import Record
 
 
 class Schemas:
-    """Lasts as long as the service. Call `expect` with all records, and parse none until `is_ready`."""
+    """Lasts as long as the service. Call `expect` with all records, and unwrap none until `is_ready`."""
 
     def __init__(self, config: ServiceConfig, journal: Journal) -> None:
         self._journal = journal
         url = config.schema_registry
         self._registered = None if url is None else RegisteredSchemas(Registry(url))
         source = self._registered if config.schema is None else SchemaFile(config.schema)
-        self.parser: Callable[[bytes], Any] = (
-            parse_message if source is None else lambda message: parse_message(source.to_json(message))
-        )
+        self.unwrap = None if source is None else source.to_json
 
     def expect(self, records: list[Record]) -> None:
         if self._registered is not None:

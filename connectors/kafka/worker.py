@@ -20,7 +20,7 @@ from streamgl.connectors.kafka.schemas import Schemas
 from streamgl.connectors.kafka.shard import Shard
 from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.errors import SupersededError
-from streamgl.connectors.service.network import ServedNetwork, Setting
+from streamgl.connectors.service.network import Setting
 from streamgl.connectors.service.networks import NetworkSet, Viewer, n_read_in_vain
 from streamgl.connectors.service.pace import LAST_PATIENCE_SECONDS, PATIENCE_SECONDS, UPKEEP_SECONDS, Pace
 from streamgl.connectors.service.sink import Sink
@@ -105,8 +105,8 @@ class Worker:
                     self._look_around()
                 self._fetch(timeout_ms=0 if is_busy else _POLL_MS)
                 is_busy = self._pace.work(self._step, sum(len(s.networks.by_key) for s in self._shards))
-            for network in self._networks():
-                network.report_findings(is_last=True)
+            for shard in self._shards:
+                shard.networks.report_findings(is_last=True)
             if self._try_to_save(LAST_PATIENCE_SECONDS):
                 with suppress(KafkaError):
                     self._consumer.commit(self._saved_offsets(), timeout_ms=PATIENCE_SECONDS * 1000)
@@ -134,12 +134,11 @@ class Worker:
         for name, own in shares.items():
             folder = CheckpointFolder(Path(config.state_dir, name))
             offsets, marks, state = self._topic.starting_point(own, folder.load(), str(folder.path))
-            setting = Setting(config, self._sink, folder.epoch, self._schemas.parser)
+            setting = Setting(config, self._sink, folder.epoch, unwrap=self._schemas.unwrap)
             networks = NetworkSet.from_state(state, setting) if state else NetworkSet(setting)
             backlog = Backlog(offsets, config.partition_wait, marks)
-            self._shards.append(
-                shard := Shard(networks, backlog, folder, self._topic.identity, config.by_key)
-            )
+            shard = Shard(networks, backlog, folder, self._topic.identity, config.by_key)
+            self._shards.append(shard)
             networks.show_in(self._viewer)
             for partition, offset in offsets.items():
                 self._shard_of[partition] = shard
@@ -194,18 +193,18 @@ class Worker:
             return
         # The client checks this too, but it forgets the epoch after a seek or an empty fetch.
         mark = backlog.fetched_mark(partition)
-        if (
-            mark
-            and mark.leader_epoch != records[0].leader_epoch
-            and self._topic.check_mark(partition, mark)[0]
-        ):
-            raise RestartError("the topic was truncated")
+        if mark and mark.leader_epoch != records[0].leader_epoch:
+            is_cut, _ = self._topic.check_mark(partition, mark)
+            if is_cut:
+                raise RestartError("the topic was truncated")
         self._schemas.expect(records)
         backlog.put(partition, records, time.monotonic())
 
     def _step(self, limit: int) -> int:
         """Process up to `limit` records of the next shard that has any."""
-        for _ in self._shards if self._schemas.is_ready() else ():
+        if not self._schemas.is_ready():
+            return 0
+        for _ in self._shards:
             self._shards.append(shard := self._shards.pop(0))
             if count := shard.step(limit):
                 return count
@@ -227,9 +226,6 @@ class Worker:
         except TRANSIENT_ERRORS as error:
             self._note_connection(error)
 
-    def _networks(self) -> list[ServedNetwork]:
-        return [network for shard in self._shards for network in shard.networks.by_key.values()]
-
     def _n_read_in_vain(self) -> int:
         return n_read_in_vain(shard.networks for shard in self._shards)
 
@@ -242,7 +238,9 @@ class Worker:
             self._consumer.commit_async(self._saved_offsets())
         for shard in self._shards:
             shard.networks.tend(shard.backlog.has_caught_up(since=now - PATIENCE_SECONDS))
-        self._metrics.count_networks([network.error_bound for network in self._networks()])
+        self._metrics.count_networks(
+            [bound for shard in self._shards for bound in shard.networks.error_bounds]
+        )
         self._find_ends()
 
     def _save(self) -> None:

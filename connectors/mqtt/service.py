@@ -148,7 +148,7 @@ class _Worker:
             self._networks.tend(has_caught_up=self._session.is_connected and not self._session.wait(0))
             sink.journal.catch_up()
             sink.journal.raise_alarm(self._networks.n_read_in_vain or 0, is_all=now > self._behind_at + 5)
-            sink.metrics.count_networks([each.error_bound for each in self._networks.by_key.values()])
+            sink.metrics.count_networks(self._networks.error_bounds)
         sink.metrics.connected.set(self._session.is_connected)
 
     def finish(self) -> None:
@@ -156,8 +156,7 @@ class _Worker:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self._session.wait(0) and time.monotonic() < deadline:
             self.turn()
-        for network in self._networks.by_key.values():
-            network.report_findings(is_last=True)
+        self._networks.report_findings(is_last=True)
         if self._sink.drain(LAST_PATIENCE_SECONDS if self._session.is_connected else 0):
             self._pace.save(self._save)
         else:

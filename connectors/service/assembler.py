@@ -11,6 +11,7 @@ from streamgl.connectors.pipeline import Result
 from streamgl.connectors.service.numbering import Message
 from streamgl.monitor.events import Event
 
+_EVENTS_KEPT = 1000  # of each type
 _ENVELOPE = {"network", "origin", "epoch", "sequence", "part", "parts", "type", "nodes", "n_samples", "time"}
 
 
@@ -20,6 +21,7 @@ class _History:
 
     epoch: int = 0
     given: dict[str, int] = field(default_factory=dict)  # the highest sequence number of each type
+    events: dict[tuple[str, int], object] = field(default_factory=dict)  # the nodes of the latest
     parts: dict[int, Message] = field(default_factory=dict)
     parts_of: list[object] = field(default_factory=list)
     base: tuple[int, int] | None = None  # the epoch and sequence number of `nodes` and `edges`
@@ -56,15 +58,25 @@ class Assembler:
         kind = message["type"].removesuffix("_changes")
         if kind == "graph" and not _apply(history, message):
             return None
-        if message["sequence"] is not None:
-            if message["sequence"] <= history.given.get(kind, 0):
-                return None
-            history.given[kind] = message["sequence"]
+        if message["sequence"] is not None and _is_repeat(history, kind, message):
+            return None
         if kind == "graph":
             edges = [(*pair, weight) for pair, weight in history.edges.items()]
             bound = math.inf if message["error_bound"] is None else message["error_bound"]
             message |= {"nodes": history.nodes, "edges": edges, "error_bound": bound}
         return message["network"], from_message(message) if kind in ("graph", "links") else _event(message)
+
+
+def _is_repeat(history: _History, kind: str, message: Message) -> bool:
+    """Where a crash lost readings, as at MQTT's QoS 0, another event can take the number of one before it."""
+    sequence, highest = message["sequence"], history.given.get(kind, 0)
+    history.given[kind] = max(sequence, highest)
+    if kind in ("graph", "links"):
+        return bool(sequence <= highest)
+    before = history.events.get((kind, sequence), message["nodes"])
+    history.events[kind, sequence] = message["nodes"]
+    history.events.pop((kind, sequence - _EVENTS_KEPT), None)
+    return bool(sequence <= highest and before == message["nodes"])
 
 
 def _join(history: _History, part: Message) -> Message | None:

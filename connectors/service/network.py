@@ -27,12 +27,16 @@ _RECOUNT_EVERY = 1000  # samples between looks at which nodes the learner has re
 
 
 class Setting(NamedTuple):
-    """What networks have in common. `epoch` is that of their checkpoint folder."""
+    """What networks have in common. `epoch` is that of their checkpoint folder.
+
+    `unwrap` turns a value into text for the `parser`, or raises ValueError.
+    """
 
     config: CommonConfig
     sink: Sink
     epoch: int
     parser: Callable[[Any], Any] = parse_message
+    unwrap: Callable[[bytes], bytes] | None = None
 
 
 class Decoded(NamedTuple):
@@ -56,7 +60,7 @@ class ServedNetwork:
         self._numbering = numbering
         self._config = config = setting.config
         self._sink = setting.sink
-        self._decoder = decoder
+        self._decoder, self._unwrap = decoder, setting.unwrap
         self._told: set[str] = set()  # of the learner's findings
         self._looked_at = 0
         self._silence = None if config.recipe.monitor is None else SilenceWatch(config.silence)
@@ -79,14 +83,12 @@ class ServedNetwork:
 
     def preview(self, records: list[Record]) -> None:
         if records:
-            self._decoder.decode([record.value for record in records], self._stamps(records), [])
+            self._read(records, [])
 
     def decode(self, records: list[Record]) -> Decoded:
         """What `records` hold. Nothing is learned or reported yet."""
         gaps: list[Reject] = []
-        blocks, rejects = self._decoder.decode(
-            [record.value for record in records], self._stamps(records), gaps
-        )
+        blocks, rejects = self._read(records, gaps)
         if excess := self._admit_nodes(blocks):
             if not (middle := len(records) // 2):
                 return Decoded([], [Fault(records[0], "limit", excess)])
@@ -132,7 +134,7 @@ class ServedNetwork:
         for event in events:
             self._sink.publish(self.key, self._numbering.message(event, is_replayable=False))
 
-    def report_findings(self, is_last: bool = False) -> None:
+    def report_findings(self, is_last: bool) -> None:
         """Log what is newly known of markers, counters and unjudged sensors, ever more rarely."""
         n_samples, journal = self.pipeline.model.n_samples, self._sink.journal
         wait = 1 if is_last else min(max(self._looked_at, _FIRST_FINDINGS), _FINDINGS_EVERY)
@@ -157,8 +159,18 @@ class ServedNetwork:
         network.heard_at = state["heard_at"]
         return network
 
-    def _stamps(self, records: list[Record]) -> list[float] | None:
-        return [record.timestamp / 1000 for record in records] if self._may_borrow_time else None
+    def _read(self, records: list[Record], gaps: list[Reject]) -> tuple[list[Block], list[Reject]]:
+        values, reasons = [record.value for record in records], {}
+        if self._unwrap is not None:
+            for position, value in enumerate(values):
+                try:
+                    if value and len(value) <= self._config.max_message_bytes:
+                        values[position] = self._unwrap(value)
+                except ValueError as error:
+                    values[position], reasons[position] = None, str(error)
+        stamps = [record.timestamp / 1000 for record in records] if self._may_borrow_time else None
+        blocks, rejects = self._decoder.decode(values, stamps, gaps)
+        return blocks, [Reject(at, reasons.get(at, reason)) for at, reason in rejects]
 
     def _reject_kind(self, record: Record) -> str:
         if record.value is None:

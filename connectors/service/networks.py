@@ -49,6 +49,10 @@ class NetworkSet:
         (network,) = self.by_key.values()
         return network
 
+    @property
+    def error_bounds(self) -> list[float]:
+        return [network.error_bound for network in self.by_key.values()]
+
     def preview(self, records: list[Record]) -> None:
         """Show the first records ahead of their turn, so that fields are judged by many and not by one."""
         if not self._config.by_key:
@@ -68,14 +72,19 @@ class NetworkSet:
 
     def tend(self, has_caught_up: bool) -> None:
         """What is done every second or so. Without having caught up, a silence may be the service's own."""
-        deadline = time.monotonic() + _FINDINGS_SECONDS
+        self.report_findings(is_last=False)
         for network in list(self.by_key.values()):
-            if time.monotonic() < deadline:
-                network.report_findings()
             if has_caught_up:
                 network.check_silence()
             if self._config.expire_after is not None and self._is_idle(network):
                 self._forget(network)
+
+    def report_findings(self, is_last: bool) -> None:
+        deadline = time.monotonic() + _FINDINGS_SECONDS
+        for network in self.by_key.values():
+            network.report_findings(is_last)
+            if time.monotonic() > deadline:
+                return
 
     def show_in(self, viewer: Viewer | None) -> None:
         """From now on `viewer` shows these networks, or with None nothing does."""

@@ -1,9 +1,6 @@
 """What the Kafka tests share: their own topics, ways to run the service, and a file run to compare with."""
 
 import json
-import os
-import subprocess
-import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -14,7 +11,7 @@ from streamgl.connectors.kafka import Cluster, Service, ServiceConfig, read_grap
 from streamgl.connectors.kafka.cluster import ENVIRONMENT_PREFIX
 from streamgl.connectors.pipeline import Recipe
 from tests.support.messages import file_run
-from tests.support.service import saved_samples
+from tests.support.service import saved_samples, spawn
 from tests.support.waiting import PATIENCE, wait_until
 
 SLOW_MACHINE = {"bootstrap_timeout_ms": 60_000, "request_timeout_ms": 60_000, "max_block_ms": 60_000}
@@ -31,7 +28,6 @@ class Rig:
         self.cluster = Cluster(servers, **SLOW_MACHINE)
         self.admin = cleanup.enter_context(closing(self.cluster.admin()))
         self._cleanup = cleanup
-        self._n_processes = 0
 
     def create(self, topic=None, partitions=1, **configs):
         configs = {name.replace("_", "."): str(value) for name, value in configs.items()}
@@ -98,18 +94,9 @@ class Rig:
             outcome.result()
 
     def spawn(self, *flags, servers=None, **settings):
-        """`streamgl kafka` as a process. The file `.log` takes its standard error."""
-        self._n_processes += 1
-        log = self.folder / f"worker-{self._n_processes}.log"
-        command = [sys.executable, "-m", "streamgl", "kafka", "--bootstrap-servers", servers or self.servers]
+        command = ["kafka", "--bootstrap-servers", servers or self.servers]
         command += ["--input", self.input, "--output", self.output, "--state-dir", self.state_dir, *flags]
         settings = {
             ENVIRONMENT_PREFIX + name.upper(): str(v) for name, v in (SLOW_MACHINE | settings).items()
         }
-        with log.open("w") as file:
-            process = subprocess.Popen(command, stderr=file, cwd=self.folder, env=os.environ | settings)
-        process.log = log
-        self._cleanup.callback(lambda: print(log.read_text()))
-        self._cleanup.callback(process.wait)
-        self._cleanup.callback(process.kill)
-        return process
+        return spawn(command, self.folder, self._cleanup, settings)

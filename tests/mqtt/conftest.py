@@ -3,8 +3,6 @@
 import json
 import logging
 import os
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -15,7 +13,7 @@ from streamgl.connectors.mqtt import MqttBroker, MqttConfig, MqttService
 from streamgl.connectors.pipeline import Recipe
 from tests.mqtt.broker import MISSING, PROGRAM, Mosquitto
 from tests.support.prerequisites import unavailable
-from tests.support.service import assembled, saved_samples
+from tests.support.service import assembled, saved_samples, spawn
 from tests.support.waiting import PATIENCE, wait_until
 
 
@@ -24,7 +22,6 @@ class Plant:
         self.folder, self.state_dir, self.heard = folder, folder / "state", []
         self.broker = cleanup.enter_context(Mosquitto(folder, more=more))
         self._cleanup = cleanup
-        self._n_processes = 0
         self.client = self._listen()
 
     def _listen(self):
@@ -89,18 +86,13 @@ class Plant:
             outcome.result()
 
     def spawn(self, *flags, broker=None, **environment):
-        """`streamgl mqtt` as a process, once it has subscribed or ended. `.log` takes its standard error."""
-        self._n_processes += 1
-        log = self.folder / f"service-{self._n_processes}.log"
-        command = [sys.executable, "-m", "streamgl", "mqtt", "--broker", broker or self.broker.address]
-        command += ["--output", "graphs", "--state-dir", self.state_dir, *flags]
-        with log.open("w") as file:
-            process = subprocess.Popen(command, stderr=file, cwd=self.folder, env=os.environ | environment)
-        process.log = log
-        self._cleanup.callback(lambda: print(log.read_text()))
-        self._cleanup.callback(process.wait)
-        self._cleanup.callback(process.kill)
-        wait_until(lambda: process.poll() is not None or "subscribed to" in log.read_text())
+        """The command, once it has subscribed."""
+        command = ["mqtt", "--broker", broker or self.broker.address, "--output", "graphs"]
+        process = spawn(
+            [*command, "--state-dir", self.state_dir, *flags], self.folder, self._cleanup, environment
+        )
+        wait_until(lambda: process.poll() is not None or "subscribed to" in process.log.read_text())
+        assert process.poll() is None
         return process
 
 

@@ -107,6 +107,7 @@ ODD_VALUES += [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

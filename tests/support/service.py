@@ -2,7 +2,10 @@
 
 import json
 import logging
+import os
 import re
+import subprocess
+import sys
 import urllib.request
 
 from streamgl.connectors.service.assembler import Assembler
@@ -46,6 +49,19 @@ class ListOutbox(list):
 def setting_for(output, epoch=1, **options):
     sink = Sink(output, None, Metrics(), Journal(logging.getLogger("streamgl.kafka")))
     return Setting(CommonConfig("in", "out", "unused", **options), sink, epoch)
+
+
+def spawn(arguments, folder, cleanup, environment):
+    """`streamgl` as a process, which `cleanup` ends. The file `.log` takes its standard error."""
+    log = folder / f"service-{len(list(folder.glob('service-*.log')))}.log"
+    with log.open("w") as file:
+        command = [sys.executable, "-m", "streamgl", *arguments]
+        process = subprocess.Popen(command, stderr=file, cwd=folder, env=os.environ | environment)
+    process.log = log
+    cleanup.callback(lambda: print(log.read_text()))
+    cleanup.callback(process.wait)
+    cleanup.callback(process.kill)
+    return process
 
 
 def console_of(process):

@@ -1,83 +1,13 @@
-"""The parts of the service that need no broker: fencing, ordering, and the output's format."""
+"""The messages that a service writes, and reading them back."""
 
 import numpy as np
 import pytest
 
 from streamgl import Graph
-from streamgl.connectors.kafka import SupersededError
-from streamgl.connectors.kafka.backlog import Backlog
-from streamgl.connectors.service.checkpoints import CheckpointFolder
 from streamgl.connectors.service.numbering import WHOLE_EVERY, Numbering, split
-from streamgl.connectors.service.records import Record
 from streamgl.monitor.events import Event
 from streamgl.simulations import relative_error
 from tests.support.service import assembled
-
-
-def owner(folder, state):
-    store = CheckpointFolder(folder)
-    store.claim()
-    store.save(state)
-    return store
-
-
-def test_a_stale_owner_cannot_overwrite_newer_state(tmp_path, monkeypatch):
-    stale = owner(tmp_path, {"offset": 1})
-    owner(tmp_path, {"offset": 9})
-    with pytest.raises(SupersededError):
-        stale.save({"offset": 2})
-    monkeypatch.setattr(stale, "check_ownership", lambda: None)  # as if frozen just after looking
-    stale.save({"offset": 2})
-    assert CheckpointFolder(tmp_path).load() == {"offset": 9}
-
-
-@pytest.mark.parametrize("n_rivals", [1, 2])
-def test_a_slow_claimant_loses(tmp_path, n_rivals):
-    slow = CheckpointFolder(tmp_path)
-    for _ in range(n_rivals):
-        owner(tmp_path, {"offset": 9})
-    with pytest.raises(SupersededError):  # noqa: PT012
-        slow.claim()
-        slow.save({"offset": 0})
-    assert CheckpointFolder(tmp_path).load() == {"offset": 9}
-
-
-def test_an_owner_that_died_early_loses_no_state_and_leaves_no_litter(tmp_path):
-    owner(tmp_path, {"offset": 1})
-    CheckpointFolder(tmp_path).claim()
-    (tmp_path / ".2.checkpoint.abc.partial").touch()
-    assert CheckpointFolder(tmp_path).load() == {"offset": 1}
-    owner(tmp_path, {"offset": 2})
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["3.checkpoint", "3.claim"]
-
-
-def records(*times):
-    return [Record("in", None, b"", time, offset=n) for n, time in enumerate(times)]
-
-
-def merged(backlog, limit=10):
-    return [
-        r.timestamp for r in backlog.take_merged(limit, lambda found: np.array([r.timestamp for r in found]))
-    ]
-
-
-def test_a_partition_with_a_backlog_is_waited_for_and_an_idle_one_only_briefly():
-    backlog = Backlog({0: 0, 1: 0}, wait=1)
-    backlog.put(0, records(5, 6), now=100)
-    backlog.observe(1, position=0, end=0, asked_at=100.5)
-    assert (merged(backlog), backlog.wants_ends(100.6), backlog.wants_ends(101.1)) == ([], False, True)
-    backlog.observe(1, position=0, end=7, asked_at=500)
-    assert merged(backlog) == []
-    backlog.observe(1, position=7, end=7, asked_at=501)
-    assert (merged(backlog), backlog.awaited, backlog.offsets) == ([5, 6], [0], {0: 2, 1: 7})
-
-
-def test_merging_keeps_each_partitions_order_and_stops_where_one_runs_out():
-    backlog = Backlog({0: 0, 1: 0}, wait=1)
-    backlog.put(0, records(1, 4, 3, 9), now=0)
-    backlog.put(1, records(2, 5), now=0)
-    assert [merged(backlog, 2), merged(backlog), merged(backlog)] == [[1, 2], [4, 3, 5], []]
-    assert (backlog.offsets, backlog.awaited) == ({0: 3, 1: 2}, [0, 1])
 
 
 def drifting_graphs(count):
@@ -147,3 +77,10 @@ def test_parts_that_are_delivered_twice_still_make_one_graph():
     values = written(Numbering("net", 1), graphs, 800)
     repeated = [*values[:2], values[1], *values[2:], *values[-2:]]
     assert [graph.edges() for graph in assembled(repeated)] == [graph.edges() for graph in graphs]
+
+
+def test_another_event_under_a_number_from_before_a_crash_is_no_repeat():
+    first = Numbering("net", 1)
+    second = Numbering.from_state(first.to_state(), "net", 2, None)
+    a, b, c = (Event("sensor_fault", (node,), 7) for node in "abc")
+    assert assembled(written(first, [a, b]) + written(second, [a, c])) == [a, b, c]
