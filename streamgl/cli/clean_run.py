@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamgl.cli.output import writing
-from streamgl.cli.table_writer import Spelling, TimeColumn, as_batch, write_csv, write_parquet
+from streamgl.cli.table_writer import Spelling, TimeColumn, as_batch, rounded, write_csv, write_parquet
 from streamgl.cli.terminal import Progress, say
 from streamgl.connectors.blocks import Samples
 from streamgl.connectors.cleaning import LONGEST_OUTAGE, Cleaner
@@ -52,7 +52,7 @@ def run(files: tuple[str, ...], layout: Layout, dialect: Dialect, recipe: Recipe
             if seconds is not None:
                 cells = times.cells(seconds, _spelling(source, layout), not wanted.is_parquet)
                 time["time" if source.time_name is None else source.time_name] = cells
-            yield as_batch(cleaned, time, columns, wanted.flags)
+            yield as_batch(cleaned if wanted.is_parquet else rounded(cleaned), time, columns, wanted.flags)
             done += len(cleaned.samples)
             progress.show((1 + done / len(cleaner.spool)) / 2, done)
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from functools import cache
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from streamgl.inputs.tables import Nodes
 _MICROSECONDS = {"D": 86_400_000_000, "m": 60_000_000, "s": 1_000_000, "ms": 1000, "us": 1}
 _ZONE = re.compile(r":\d\d[.,]?\d* ?(Z|UTC|GMT|[-+]\d\d:?(\d\d)?)$", re.IGNORECASE)
 _YEARS_2_TO_9998 = -6.21e10, 2.533e11
+_DIGITS = 4
 _FINEST_ZONE = 900  # seconds: every change of clock falls on a quarter of an hour
 
 
@@ -97,6 +99,22 @@ def _ahead(times: Floats, zone: tzinfo | None) -> np.ndarray:
 
 def _microseconds(times: Floats) -> np.ndarray:
     return np.rint(np.clip(times, *_YEARS_2_TO_9998) * 1e6).astype(np.int64)
+
+
+def rounded(cleaned: Cleaned) -> Cleaned:
+    """Without the digits of estimates and errors that lie far below their sensor's usual change."""
+    samples, is_filled, errors = cleaned
+    changes = np.abs(np.diff(samples.values, axis=0)).sum(axis=0) / max(len(samples) - 1, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        places = _DIGITS - np.floor(np.log10(changes))
+    is_rounded = np.abs(places) <= 22  # beyond, powers of ten are not exact
+    per_unit = 10 ** np.where(is_rounded, np.maximum(places, 0), 0)
+
+    def short(values: Floats) -> Floats:
+        return np.where(is_filled & is_rounded, np.rint(values * per_unit) / per_unit, values)
+
+    values = np.clip(short(samples.values), np.fmin.reduce(samples.values), np.fmax.reduce(samples.values))
+    return Cleaned(replace(samples, values=values), is_filled, None if errors is None else short(errors))
 
 
 def as_batch(cleaned: Cleaned, time: dict[str, pa.Array], order: Nodes, with_flags: bool) -> pa.RecordBatch:

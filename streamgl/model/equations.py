@@ -78,29 +78,24 @@ def choose_terms(series: Floats, is_read: Flags, pairs: OpenPairs) -> Terms:
 
 def fit(series: Floats, terms: Terms, weights: Floats) -> tuple[Equations, Floats]:
     """Weighted ridge regressions, and their residuals as nodes x samples."""
-    size, width = len(series), 1 + int(terms.is_used.sum(axis=(1, 2)).max())
+    size, counts, n_terms = len(series), terms.rows.sum(axis=1), terms.is_used.sum(axis=(1, 2))
     equations = Equations(terms.partners, np.zeros(terms.is_used.shape), np.zeros(size), np.zeros(size))
     roots, residuals = np.sqrt(weights) * terms.rows, np.empty(weights.shape)
-    for node, used in enumerate(terms.is_used):
-        slots, lags = np.nonzero(used)
-        moments, factor = np.zeros((2, len(slots) + 1, len(slots) + 1))
-        _moments(series, terms.partners[node, slots], lags, roots[node], np.empty((width, _TILE)), moments)
-        count, found, usable = (
-            int(np.count_nonzero(roots[node])),
-            np.empty(len(moments)),
-            np.ones(width, np.bool_),
-        )
-        noise = regress(moments, usable, 0.0, found, factor) / max(count - len(slots), 1)
-        shrunk = np.flatnonzero((slots > 0) | (lags > 1))
-        moments[shrunk, shrunk] += _SHRINKAGE * noise
-        regress(moments, usable, 0.0, found, factor)
-        found[0] = -1.0
-        equations.coefficients[node, slots, lags], equations.offsets[node] = -found[:-1], found[-1]
+    freedom, width = np.maximum(counts - n_terms, 1), 1 + int(n_terms.max())
+    scratch = np.empty((width, _TILE)), *np.empty((2, width, width)), np.empty(width)
+    _regress_each(
+        series,
+        np.argwhere(terms.is_used).copy(),
+        roots,
+        freedom,
+        equations,
+        np.ones(width, np.bool_),
+        *scratch,
+    )
     apply(equations, series, residuals)
     residuals -= equations.offsets[:, None]
-    counts, n_terms = terms.rows.sum(axis=1), terms.is_used.sum(axis=(1, 2))
     squares = np.einsum("ns,ns->n", *[residuals * roots] * 2)
-    equations.variances[:] = squares / np.maximum(counts - n_terms, 1)
+    equations.variances[:] = squares / freedom
     for node in np.flatnonzero(terms.is_sparse).tolist():
         _add_memory(equations, node, residuals[node], np.flatnonzero(terms.rows[node]))
     equations.variances[:] += _LEAST_VARIANCE
@@ -122,15 +117,50 @@ def _add_memory(equations: Equations, node: int, residuals: Floats, rows: Ints) 
 
 
 @bare_kernel
-def _moments(
-    series: Floats, partners: Ints, lags: Ints, roots: Floats, tile: Floats, moments: Floats
+def _regress_each(
+    series: Floats,
+    used: Ints,
+    roots: Floats,
+    freedom: Ints,
+    equations: Equations,
+    usable: Flags,
+    tile: Floats,
+    moments: Floats,
+    factor: Floats,
+    found: Floats,
 ) -> None:
-    """Add the weighted products of the terms, and last of a constant, to the lower triangle of `moments`."""
+    """`used` lists the terms as node, slot and lag."""
+    start = 0
+    for node in range(len(series)):
+        stop = start + 1
+        while stop < len(used) and used[stop, 0] == node:
+            stop += 1
+        own, start = used[start:stop], stop
+        _moments(series, equations.partners[node], own, roots[node], tile, moments)
+        noise = regress(moments, usable, 0.0, found, factor) / freedom[node]
+        for term in range(len(own)):  # all but the node's own last reading are shrunk
+            moments[term, term] += _SHRINKAGE * noise * (own[term, 1] > 0 or own[term, 2] > 1)
+        regress(moments, usable, 0.0, found, factor)
+        for term in range(len(own)):
+            equations.coefficients[node, own[term, 1], own[term, 2]] = -found[term] if term else 1.0
+        equations.offsets[node] = found[len(own)]
+
+
+@bare_kernel
+def _moments(
+    series: Floats, partners: Ints, terms: Ints, roots: Floats, tile: Floats, moments: Floats
+) -> None:
+    """The weighted products of the terms and a constant, in the lower triangle of `moments`."""
+    for term in range(len(moments)):
+        for earlier in range(term + 1):
+            moments[term, earlier] = 0.0
     for start in range(0, len(roots), _TILE):
         root = roots[start : start + _TILE]
-        for term in range(len(moments)):
-            column, is_constant = tile[term], term == len(partners)
-            values = root if is_constant else series[partners[term], LEAD + start - lags[term] :]
+        for term in range(len(terms) + 1):
+            column, is_constant = tile[term], term == len(terms)
+            values = (
+                root if is_constant else series[partners[terms[term, 1]], LEAD + start - terms[term, 2] :]
+            )
             for sample in range(len(root)):
                 column[sample] = root[sample] * (1.0 if is_constant else values[sample])
             for earlier in range(term + 1):
@@ -148,11 +178,9 @@ def apply(equations: Equations, series: Floats, residuals: Floats) -> None:
         for sample in range(len(into)):
             into[sample] = 0.0
         for slot, partner in enumerate(equations.partners[node]):
+            by_lag = equations.coefficients[node, slot]
             for lag in range(0, LEAD, 2):  # two lags a pass, since most neighbours have just two
-                first, second = (
-                    equations.coefficients[node, slot, lag],
-                    equations.coefficients[node, slot, lag + 1],
-                )
+                first, second = by_lag[lag], by_lag[lag + 1]
                 if first or second:
                     later, earlier = series[partner, LEAD - lag :], series[partner, LEAD - lag - 1 :]
                     for sample in range(len(into)):

@@ -10,7 +10,7 @@ from streamgl.inputs.limits import LARGEST_READING
 from streamgl.inputs.tables import Nodes
 from streamgl.model import counters
 from streamgl.model.equations import LEAD
-from streamgl.model.gaps import Gaps
+from streamgl.model.gaps import ROUGH, Gaps
 from streamgl.model.screen import OpenPairs
 from streamgl.model.smoother import Smoothed, smooth
 from streamgl.preprocess.rules import WILD, Rules
@@ -99,7 +99,7 @@ class Filler:
         series = np.take_along_axis(series, last[:, start:], axis=1)
         is_gap = np.hstack([np.zeros((len(series), LEAD), np.bool_), is_gap[:, start:]])
         gaps = Gaps(equations, np.ones((len(series), len(table) - start)), is_gap)
-        gaps.fill(series, series)
+        gaps.fill(series, series, ROUGH)
         table = table[start:]
         values, errors = self._estimates(table, series[:, LEAD:], gaps if with_errors else None, low, high)
         # Of a node that had not varied in the table, the latest reading is all that is known.

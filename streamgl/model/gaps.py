@@ -12,10 +12,12 @@ from streamgl.arrays import Flags, Floats, Ints
 from streamgl.kernels.jit import bare_kernel
 from streamgl.model.equations import LEAD, Equations, apply
 
-_TOLERANCE = 0.005  # in standard errors
+# Tolerances, in standard errors.
+CLOSE = 0.005
+ROUGH = 0.03
+
 _MOST_ITERATIONS = 200
 _FAINT_PRIOR = 1e-3  # so that no long gap can run away
-_DRAW_TOLERANCE = 0.03  # for a draw that is only to be fitted to
 _DRAWS = 16
 
 
@@ -38,22 +40,16 @@ class Gaps:
     def __init__(self, equations: Equations, weights: Floats, is_gap: Flags) -> None:
         cells, (size, length) = np.flatnonzero(is_gap), is_gap.shape
         prior = np.where(cells % length < LEAD, 1.0, _FAINT_PRIOR)
-        scratch = (
-            np.zeros((size, length)),
-            np.empty(weights.shape),
-            np.zeros((size, length + LEAD)),
-            np.empty((size, length)),
-        )
-        weights = weights / equations.variances[:, None]
-        self._system = system = _System(
-            equations, weights, cells, prior, np.zeros((len(cells), 1 + LEAD)), *scratch
-        )
-        system.padded[:, LEAD:-LEAD] = weights
-        _gather_band(system, np.searchsorted(cells, length * np.arange(size + 1)))
-        self._diagonal = system.band[:, 0].copy()
-        _factor(system.band)
+        weights, band = weights / equations.variances[:, None], np.zeros((len(cells), 1 + LEAD))
+        scratch = (np.zeros((size, length + more)) for more in (0, -LEAD, LEAD, 0))
+        self._system = _System(equations, weights, cells, prior, band, *scratch)
+        self._gather_band()
+        self._diagonal = band[:, 0].copy()
+        _factor(band)
 
-    def fill(self, series: Floats, guess: Floats, random: np.random.Generator | None = None) -> None:
+    def fill(
+        self, series: Floats, guess: Floats, tolerance: float, random: np.random.Generator | None = None
+    ) -> None:
         """Put the most likely readings, or with `random` a draw, into the gaps of `series`.
 
         The prior is centred on `guess`, which has the same shape.
@@ -62,10 +58,9 @@ class Gaps:
         apply(system.equations, series, system.residuals)
         misfit = (system.equations.offsets[:, None] - system.residuals) * system.weights
         pull = self._pull(misfit) - system.prior * (flat[system.cells] - guess.reshape(-1)[system.cells])
-        if random is None:
-            flat[system.cells] += self._solve(pull, _TOLERANCE)
-        else:
-            flat[system.cells] += self._solve(pull + self._random_pull(random), _DRAW_TOLERANCE)
+        flat[system.cells] += self._solve(
+            pull if random is None else pull + self._random_pull(random), tolerance
+        )
 
     def deviations(self) -> Floats:
         """The standard deviation in each gap, from draws; shaped as the readings, and 0 elsewhere."""
@@ -74,10 +69,24 @@ class Gaps:
         for _ in range(_DRAWS):
             pull = self._random_pull(random)
             # A gap's variance given all the others is known, so only the rest is left to chance.
-            total += (self._solve(pull, _TOLERANCE) - pull / self._diagonal) ** 2
+            total += (self._solve(pull, CLOSE) - pull / self._diagonal) ** 2
         deviations = np.zeros(system.spread.shape)
         deviations.reshape(-1)[system.cells] = np.sqrt(1 / self._diagonal + total / _DRAWS)
         return deviations
+
+    def _gather_band(self) -> None:
+        """The normal matrix between each gap and the `LEAD` gaps before it, if they are its own node's."""
+        equations, weights, cells, prior, band = self._system[:5]
+        entries = np.zeros((2 + LEAD, len(cells)))  # by how many samples apart; 0 for further
+        for apart in range(1 + LEAD):
+            products = np.zeros_like(equations.coefficients)
+            products[..., : 1 + LEAD - apart] = equations.coefficients[..., : 1 + LEAD - apart]
+            products[..., : 1 + LEAD - apart] *= equations.coefficients[..., apart:]
+            entries[apart] = self._pull(weights, equations._replace(coefficients=products))
+        band[:, 0] = entries[0] + prior
+        for back in range(1, min(1 + LEAD, len(cells))):
+            distances = np.minimum(cells[back:] - cells[:-back], 1 + LEAD)
+            band[back:, back] = entries[distances, np.arange(back, len(cells))]
 
     def _random_pull(self, random: np.random.Generator) -> Floats:
         """Noise whose covariance is the normal matrix. Random signs will do, as many add up in each gap."""
@@ -86,10 +95,10 @@ class Gaps:
         noise = np.sqrt(system.weights) * signs[len(system.cells) :].reshape(system.weights.shape)
         return self._pull(noise) + np.sqrt(system.prior) * signs[: len(system.cells)]
 
-    def _pull(self, residuals: Floats) -> Floats:
+    def _pull(self, residuals: Floats, equations: Equations | None = None) -> Floats:
         system = self._system
         system.padded[:, LEAD:-LEAD] = residuals
-        _transposed(system.equations, system.padded, system.pulls)
+        _transposed(equations or system.equations, system.padded, system.pulls)
         return system.pulls.take(system.cells)
 
     def _solve(self, pull: Floats, tolerance: float) -> Floats:
@@ -106,35 +115,13 @@ def _transposed(equations: Equations, padded: Floats, pulls: Floats) -> None:
             pulls[node, sample] = 0.0
     for node in range(len(pulls)):
         for slot, partner in enumerate(equations.partners[node]):
+            by_lag = equations.coefficients[node, slot]
             for lag in range(0, LEAD, 2):
-                first, second = (
-                    equations.coefficients[node, slot, lag],
-                    equations.coefficients[node, slot, lag + 1],
-                )
+                first, second = by_lag[lag], by_lag[lag + 1]
                 if first or second:
                     into, earlier, later = pulls[partner], padded[node, lag:], padded[node, lag + 1 :]
                     for sample in range(len(into)):
                         into[sample] += first * earlier[sample] + second * later[sample]
-
-
-@bare_kernel
-def _gather_band(system: _System, starts: Ints) -> None:
-    """The normal matrix between each gap and its node's `LEAD` gaps before. `padded` has the weights."""
-    cells, band, length = system.cells, system.band, system.spread.shape[1]
-    for gap in range(len(cells)):
-        band[gap, 0] = system.prior[gap]
-    for node in range(len(system.padded)):
-        weights = system.padded[node]
-        for slot, partner in enumerate(system.equations.partners[node]):
-            by_lag, n_lags = system.equations.coefficients[node, slot], 1 + LEAD
-            while n_lags and not by_lag[n_lags - 1]:
-                n_lags -= 1
-            for gap in range(starts[partner], starts[partner + 1]):
-                sample = cells[gap] - partner * length
-                for back in range(min(n_lags, gap - starts[partner] + 1)):
-                    apart = cells[gap] - cells[gap - back]
-                    for lag in range(n_lags - apart):
-                        band[gap, back] += weights[sample + lag] * by_lag[lag] * by_lag[lag + apart]
 
 
 @bare_kernel
@@ -182,13 +169,9 @@ def _conjugate_gradients(
             spread[cells[gap]] = direction[gap] = value + energy / previous * direction[gap]
         apply(system.equations, system.spread, system.residuals)
         for node in range(len(system.weights)):
-            into, residuals, weights = (
-                system.padded[node, LEAD:],
-                system.residuals[node],
-                system.weights[node],
-            )
+            into, weights = system.padded[node, LEAD:], system.weights[node]
             for sample in range(len(weights)):
-                into[sample] = residuals[sample] * weights[sample]
+                into[sample] = system.residuals[node, sample] * weights[sample]
         _transposed(system.equations, system.padded, system.pulls)
         curvature = 0.0
         for gap in range(count):

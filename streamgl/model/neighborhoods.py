@@ -85,7 +85,7 @@ def _fit(readings: Floats, noise: Floats) -> tuple[Floats, Floats, Floats, float
 
 
 def _slowness(values: Floats, gaps: Ints, precision: Floats) -> float:
-    """The residual's autocorrelation less a standard error, mostly where the draws, being fast, matter least."""
+    """The residual's autocorrelation less a standard error, mostly where the draws matter least."""
     residuals, shares = precision[0] @ values, precision[0] ** 2 / precision[0, 0] / precision.diagonal()
     drawn = np.bincount(gaps[:, 1], shares[gaps[:, 0]], len(residuals))
     weights = 1 / (_LITTLE + drawn[1:] + drawn[:-1])

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamgl.arrays import Flags, Floats
 from streamgl.model.equations import LEAD, Equations, Terms, choose_terms, fit
-from streamgl.model.gaps import Gaps
+from streamgl.model.gaps import CLOSE, ROUGH, Gaps
 from streamgl.model.screen import OpenPairs
 
 _MOST_ROUNDS = 10
@@ -76,11 +76,11 @@ def smooth(readings: Floats, pairs: OpenPairs) -> Smoothed:
         gaps, before, level = Gaps(equations, weights, is_gap), level, np.log(equations.variances).mean()
         if done == _MOST_ROUNDS or (done >= _FEWEST_ROUNDS and before - level < _SETTLED):
             break
-        gaps.fill(series, guess, random)
+        gaps.fill(series, guess, ROUGH, random)
         if done == 1:  # interpolation hid the ties between sensors that change fast
             terms = choose_terms(series, is_read, pairs)._replace(rows=is_read)
         equations, residuals = fit(series, terms, weights)
-    gaps.fill(series, guess)
+    gaps.fill(series, guess, CLOSE)
     return Smoothed(scales, equations, series, gaps)
 
 

@@ -9,6 +9,7 @@ import pytest
 from benchmarks.filling import cases, interpolated
 from streamgl import fill, fill_with_errors
 from streamgl.model.equations import LEAD, apply
+from streamgl.model.gaps import CLOSE
 from streamgl.model.screen import OpenPairs
 from streamgl.model.smoother import smooth
 from tests.support.rooms import NOISE, rooms
@@ -63,7 +64,7 @@ def test_the_solver_agrees_with_dense_algebra():
     known = np.where(np.pad(np.isnan(readings), ((0, 0), (LEAD, 0)), constant_values=True), 0, series).ravel()
     free = matrix[:, system.cells]
     covariance = np.linalg.inv(free.T * weights @ free + np.diag(system.prior))
-    gaps.fill(series, np.zeros_like(series))
+    gaps.fill(series, np.zeros_like(series), CLOSE)
     exact = covariance @ (free.T * weights @ (equations.offsets.repeat(80) - matrix @ known))
     deviations = np.sqrt(covariance.diagonal())
     assert np.abs((series.ravel()[system.cells] - exact) / deviations).max() < 0.1

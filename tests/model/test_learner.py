@@ -47,7 +47,9 @@ def test_answers_depend_neither_on_batching_nor_on_earlier_questions_nor_on_a_re
         if row % 37 == 0 or row > 325:
             single.fill_one(sample), single.links
         single.learn_one(sample)
-    assert answers(single) == answers(whole) == answers(pickle.loads(pickle.dumps(whole)))
+    tracked = learned(table[:1, :11], half_life=50)
+    next(graph for graph in tracked.track(np.vstack([table[1:], table])) if graph.n_samples == 333)
+    assert answers(tracked) == answers(single) == answers(whole) == answers(pickle.loads(pickle.dumps(whole)))
 
 
 def test_forget_makes_the_links_follow_a_change_at_once():
