@@ -142,7 +142,7 @@ class GraphLearner(base.Transformer):
         Inside the loop the learner is in the state of the graph just yielded, so `break` and `save` are safe.
         """
         every = whole("every", every, least=1)
-        return self._intake.track(*self._checked(table, t, nodes), every)
+        return self._then_warn(self._intake.track(*self._checked(table, t, nodes), every))
 
     def check(self, table: Any, t: Any = None, nodes: Iterable[Hashable] | None = None) -> None:
         """Raise whatever `learn_many` would raise for this table, and learn none of it."""
@@ -332,6 +332,11 @@ class GraphLearner(base.Transformer):
                 f"half_life is a duration, so every sample needs its time, t; row {row} has none"
             )
         return columns, values, times
+
+    def _then_warn(self, graphs: Iterator[Graph]) -> Iterator[Graph]:
+        yield from graphs
+        if self.n_samples >= self._warn_at:
+            self._warn(self._intake.graph())
 
     def _warn(self, graph: Graph) -> None:
         """Log the sensors that cannot be judged, each once. The search grows rarer as the stream goes on."""

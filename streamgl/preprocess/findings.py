@@ -19,7 +19,7 @@ _CURES = {
     "constant": "check the sensor, or leave it out{ignore}",
     "stuck": "check the sensor; edges return when it varies again",
     "slow": "give more samples, a longer {memory}, or an {interval} as long as the time between its readings",
-    "apart": "put readings on a common grid, with an {interval} that covers one round of them all",
+    "apart": "give an {interval} that covers one round of them all, or {hold} if they report only changes",
     "barred": "allow it some pairs{allow}",
 }
 _IN_PYTHON = {
@@ -27,6 +27,7 @@ _IN_PYTHON = {
     "allow": "",
     "memory": "half_life or window",
     "interval": "interval= to learn_from",
+    "hold": "hold=",
     "reading": "markers={{{}: False}}",
     "missing": "markers=[0]",
     "level": "counters={name: False}",
@@ -36,6 +37,7 @@ _AS_FLAGS = {
     "allow": " with --allow or a larger --radius",
     "memory": "--half-life or --window",
     "interval": "--interval",
+    "hold": "--hold",
     "reading": "--not-missing {}",
     "missing": "--missing 0",
     "level": "--not-counter NAME",

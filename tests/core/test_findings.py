@@ -261,6 +261,15 @@ def test_sensors_that_are_only_ever_polled_in_turn_are_named(learn):
     assert (graph.n_edges, [finding.unjudged for finding in findings.values()]) == (0, ["apart"] * 4)
 
 
+def test_tracking_names_them_too(caplog):
+    table = UNIT[:300].copy()
+    table[:, 1] = 3.0
+    with caplog.at_level(logging.WARNING, "streamgl"):
+        *_, graph = GraphLearner().track(table)
+    assert not graph.neighbors(1)
+    assert [message.partition(":")[0] for message in caplog.messages] == ["cannot judge 1"]
+
+
 def test_a_sensor_that_sticks_is_named_until_it_varies_again():
     table = UNIT.copy()
     table[700:, 3] = table[700, 3]
