@@ -56,7 +56,7 @@ def in_one_process(folder: Path, every: int, monitor: bool) -> tuple[list[float]
             )
             messages += [encode(result, network=network) for result in pipelines[network].feed(readings)]
         seconds.append(time.perf_counter() - started)
-    sizes = [len(checkpoint.dumps(pipeline.to_state())) for pipeline in pipelines.values()]
+    sizes = [len(checkpoint.dumps(pipeline.to_state(lean=True))) for pipeline in pipelines.values()]
     return seconds, messages, float(np.mean(sizes))
 
 

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 Result: TypeAlias = "Graph | Links | Event"
 Model: TypeAlias = "GraphLearner | Monitor"
 
+_LEAN_ROWS = 128  # enough to say why a sensor cannot be judged
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -215,10 +217,18 @@ class Pipeline(Observed):
             self._period = None
             yield self.network
 
-    def to_state(self) -> State:
+    def to_state(self, lean: bool = False) -> State:
+        """With `lean`, unless links are given, most of the raw readings kept for them are left out.
+
+        Those are nine tenths of a small network's state, and no graph or event depends on them.
+        """
+        model = self.model.to_state()
+        if lean and not self.links:
+            learner = model.get("learner", model)
+            learner["history"] = {name: rows[-_LEAN_ROWS:] for name, rows in learner["history"].items()}
         return {
             "kind": "pipeline",
-            "model": self.model.to_state(),
+            "model": model,
             "aligner": None if self.aligner is None else self.aligner.to_state(),
             "every": self.every,
             "period": self._period,

@@ -193,7 +193,7 @@ class _Networks:
             last = next((result for result in reversed(results) if isinstance(result, EdgeSet)), None)
             notes = {} if last is None else _given(notes=pipeline.findings(flags=False) or None)
             messages = [encode(r, network=network, **(notes if r is last else {})) for r in results]
-            saved = checkpoint.dumps(pipeline.to_state())
+            saved = checkpoint.dumps(pipeline.to_state(lean=True))
         except StreamglError as error:
             return [
                 _skipped(network, Counter({f"rows of a batch refused because {error}": len(rows)}))

@@ -6,6 +6,7 @@ import pytest
 from streamgl import GraphLearner, checkpoint
 from streamgl.connectors.blocks import Samples
 from streamgl.connectors.layout import Layout
+from streamgl.connectors.messages import encode
 from streamgl.connectors.pipeline import Pipeline, Recipe
 from streamgl.errors import CheckpointError, InputError
 from streamgl.monitor import Sensor
@@ -66,6 +67,22 @@ def test_a_wrong_time_erases_no_memory_but_an_outage_does(size, restart, wrong):
     recipe = Recipe({"degree": 3, "half_life": timedelta(hours=9)}, every=130)
     (graph,) = results(recipe, Samples(SAMPLES.nodes, SAMPLES.values, times), size, restart)
     assert_same_graph(graph, direct(frame, half_life=timedelta(hours=9)))
+
+
+@pytest.mark.parametrize(("monitor", "links"), [(None, False), ({}, False), (None, True)])
+def test_a_lean_state_changes_no_result(monitor, links):
+    frame = sensor_frame(900)
+    frame.iloc[600:680, 2] += 50
+    block, recipe = Samples(tuple(frame), frame.to_numpy()), Recipe({}, monitor, every=100, links=links)
+    pipeline = Pipeline.start(recipe)
+    list(pipeline.feed(block[:550]))
+    full, lean = (checkpoint.dumps(pipeline.to_state(lean)) for lean in (False, True))
+    assert len(lean) == len(full) if links else len(lean) < len(full) - 25_000
+    found = [
+        [*map(encode, Pipeline.start(recipe, checkpoint.loads(data)).feed(block[550:]))]
+        for data in (full, lean)
+    ]
+    assert found[0] == found[1]
 
 
 def test_options_left_out_come_from_the_checkpoint():
