@@ -1,11 +1,12 @@
 """One large network: time and peak memory by size, beside scikit-learn's exact nearest neighbours.
 
-    python -m benchmarks.scale [--nodes N ...] [--half-life-nodes N ...] [--random]
+    python -m benchmarks.scale [--nodes N ...] [--half-life-nodes N ...] [--allowed-nodes N ...] [--random]
 
 Each measurement runs in a process of its own, whose peak includes Python, the libraries and the table.
 """
 
 import argparse
+import math
 import resource
 import tempfile
 from collections import deque
@@ -43,6 +44,33 @@ def stream(path: Path, window: int | None) -> list[float]:
     return [first, later / LATER, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]
 
 
+def restricted(size: int) -> list[float]:
+    """Seconds to the first graph of sensors on a grid, each allowed its 20 nearest; and the bytes it adds."""
+    from scipy.ndimage import gaussian_filter
+
+    from streamgl import GraphLearner
+
+    side, rng = math.isqrt(size), np.random.default_rng(0)
+    table = np.empty((WINDOW, side, side))
+    for field in table:
+        gaussian_filter(rng.normal(size=field.shape), 1.5, mode="wrap", output=field)
+    grid = np.arange(side * side).reshape(side, side)
+    steps = [(down, right) for down in range(3) for right in range(-2, 3) if (down, right) > (0, 0)]
+    near = [np.roll(grid, step, (0, 1)).ravel() for step in steps if np.hypot(*step) < 2.5]
+    pairs = np.column_stack([np.tile(grid.ravel(), len(near)), np.concatenate(near)])
+    del near
+
+    def first_graph(allowed: np.ndarray, n_nodes: int) -> None:
+        learner = GraphLearner(allowed=allowed)
+        learner.learn_many(table.reshape(WINDOW, -1)[:, :n_nodes])
+        assert learner.graph.error_bound <= learner.tol
+
+    first_graph(pairs[:5000], 5000)  # loads the kernels
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    spent = seconds(lambda: first_graph(pairs, side * side))
+    return [spent, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024]
+
+
 def whole_table(path: Path) -> list[float]:
     from streamgl import learn_graph
 
@@ -70,6 +98,7 @@ def main() -> None:
     )
     parser.add_argument("--nodes", type=int, nargs="*", default=[1000, 10_000, 30_000, 100_000])
     parser.add_argument("--half-life-nodes", type=int, nargs="*", default=[1000, 10_000, 20_000])
+    parser.add_argument("--allowed-nodes", type=int, nargs="*", default=[1_000_000])
     parser.add_argument("--random", action="store_true", help="an Erdos-Renyi network, not a geometric one")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -87,6 +116,10 @@ def main() -> None:
             alone(write_table, path, size, arguments.random)
             first, later, peak = alone(stream, path, None)
             print_row(f"{size:,}", duration(first), duration(later), f"{peak / 1e9:.2f} GB")
+    print_header("nodes, with 20 allowed each", "first graph", "memory beyond the table")
+    for size in arguments.allowed_nodes:
+        first, added = alone(restricted, size)
+        print_row(f"{size:,}", duration(first), f"{added / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """streamgl beside its peers, through the public interface and under default settings.
 
-    python -m benchmarks.speed [solve] [track] [learn] [--seed S]
+    python -m benchmarks.speed [real] [solve] [track] [learn] [--seed S]
 
 The seed is fresh unless given. Rows on real data need STREAMGL_DATA, and the rows against
 graph-structure-learning need `pip install --no-deps graph-structure-learning`.
@@ -13,6 +13,8 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
 
 import numpy as np
 from river import covariance
@@ -23,7 +25,7 @@ from benchmarks.common import data_folder, duration, fastest, print_header, prin
 from streamgl import GraphLearner, learn_graph, solve
 from streamgl.arrays import Floats
 from streamgl.simulations import Scenario, block_model, distance_to_optimum, erdos_renyi, geometric, optimum
-from streamgl.simulations.baselines import FDPG, FusedOnlineDPG, OnlineDPG, trace
+from streamgl.simulations.baselines import FDPG, CertifiedFDPG, FusedOnlineDPG, OnlineDPG, trace
 from streamgl.simulations.experiments import data
 from streamgl.simulations.measures import relative_error
 from streamgl.simulations.network import Network
@@ -48,12 +50,71 @@ def header(per: str) -> None:
     print_header("work", "peer", f"ours, {per}", "peer's", "ratio", "target", "errors: ours, peer's")
 
 
+def real_networks(seed: int) -> None:
+    if (folder := data_folder()) is None:
+        return
+    kinds = "first samples", "20% missing", "`window=256`", "a duration"
+    print_header("recording", "rival", "`track`", "ratio", "`learn_one`, `graph`", "ratio", *kinds)
+    beijing = np.genfromtxt(folder / "beijing/pm25_ground.txt", delimiter=",", skip_header=1)[:, 1:]
+    real_network("Molene", data.molene(folder).table, 300, (3, 1), seed)
+    real_network("Beijing", beijing, WARM, (3, 1), seed)
+    real_network("Tennessee Eastman", np.loadtxt(folder / "tennessee_eastman/d00_te.dat"), 300, (3, 1), seed)
+    real_network("ECoG", data.ecog(folder).table, WARM, (3, 1), seed)
+    real_network("Los Angeles", data.los_angeles(folder).table, WARM, (9, 3), seed)
+
+
+def real_network(name: str, table: Floats, warm: int, targets: tuple[float, float], seed: int) -> None:
+    """The rival gets the samples standardised and without gaps, and our alpha."""
+    table = np.ascontiguousarray(table[: warm + WARM])
+    gappy = np.where(np.random.default_rng(seed).random(table.shape) < 0.2, np.nan, table)
+    rows, times = [dict(enumerate(row)) for row in table[warm:].tolist()], np.arange(float(len(table)))
+    scores = np.nan_to_num((table - np.nanmean(table, axis=0)) / np.nanstd(table, axis=0))
+    learner = GraphLearner()
+    learner.learn_many(table)
+    alpha = learner.graph.alpha
+
+    def rival() -> float:
+        method = CertifiedFDPG(table.shape[1], alpha, alpha, GAMMA)
+        deque(map(method.update, scores[:warm]), maxlen=0)
+        return seconds(lambda: method.follow(scores[warm:])) / len(rows)
+
+    def ours(source: Floats = table, one_by_one: bool = False, **parameters: Any) -> float:
+        learner = GraphLearner(**parameters)
+        before, after = np.split(times, [warm]) if "half_life" in parameters else (None, None)
+        deque(learner.track(source[:warm], before), maxlen=0)
+        if one_by_one:
+            return mean_time((learner.learn_one(row), learner.graph) for row in rows)
+        return mean_time(learner.track(source[warm:], after))
+
+    works: list[Callable[[], float]] = [
+        rival,
+        ours,
+        lambda: ours(one_by_one=True),
+        lambda: mean_time(GraphLearner().track(table[:WARM])),
+        lambda: ours(gappy),
+        lambda: ours(window=256),
+        lambda: ours(half_life=timedelta(seconds=500)),
+    ]
+    rounds = [[work() for work in works] for _ in range(2 if table.shape[1] > 100 else 7)]
+    theirs, *best = np.min(rounds, axis=0).tolist()
+    cells = [
+        (
+            duration(spent),
+            f"{theirs / spent:.1f}x" + ("" if theirs >= target * spent else f", under {target}x"),
+        )
+        for spent, target in zip(best, targets, strict=False)
+    ]
+    print_row(
+        f"{name}, N = {table.shape[1]}", duration(theirs), *cells[0], *cells[1], *map(duration, best[2:])
+    )
+
+
 def cold_solves(seed: int) -> None:
     header("a solve")
     cases: list[tuple[str, Network, float, float | None]] = [
         ("block model, N = 66", block_model([33, 33], 0.3, 0.05, seed), 10, None),
-        ("geometric, N = 400", geometric(400, seed=seed), 6, 200),
-        ("block model, N = 400", block_model([200, 200], 0.04, 0.005, seed), 9, 200),
+        ("geometric, N = 400", geometric(400, seed=seed), 6, 150),
+        ("block model, N = 400", block_model([200, 200], 0.04, 0.005, seed), 9, 150),
         ("block model, N = 400", block_model([200, 200], 0.3, 0.05, seed), 70, 5),
     ]
     if data_folder():
@@ -68,8 +129,8 @@ def cold_solve(name: str, table: Floats, degree: float, target: float | None) ->
     exact = optimum(e)
     (ours,) = fastest(lambda: solve(e), rounds=15)
     error = relative_error(solve(e).graph, exact)
-    errors, spent = trace(FDPG(e), exact, max_iter=10**6, max_seconds=CAP)
-    report(name, "published FDPG", ours, spent[-1], target, f"{error:.0e}, {errors[-1]:.0e}")
+    errors, spent = trace(FDPG(e, restart=50), exact, max_iter=10**6, max_seconds=CAP)
+    report(name, "restarted FDPG", ours, spent[-1], target, f"{error:.0e}, {errors[-1]:.0e}")
     if importlib.util.find_spec("graph_learn"):
         theirs, their_error = primal_dual_package(e, exact)
         report(name, "graph-structure-learning", ours, theirs, 20, f"{error:.0e}, {their_error:.0e}")
@@ -95,12 +156,11 @@ def tracking(seed: int) -> None:
     length = WARM + TIMED * ROUNDS
     cases: list[tuple[str, Floats, float, float | None, float | None]] = [
         ("geometric, N = 100", signals(geometric(100, seed=seed), length, seed), 6, 3, None),
-        ("geometric, N = 1000", signals(geometric(1000, seed=seed), length, seed), 6, 25, 1.3),
-        ("Erdos-Renyi, N = 1000", signals(erdos_renyi(1000, 0.008, seed), length, seed), 8, 4, None),
+        ("geometric, N = 1000", signals(geometric(1000, seed=seed), length, seed), 6, 25, 2.5),
+        ("Erdos-Renyi, N = 1000", signals(erdos_renyi(1000, 0.008, seed), length, seed), 8, 4, 1),
     ]
     if data_folder():
         cases.append(("Minnesota, N = 2642", signals(data.minnesota(data_folder()), length, seed), 6, 100, 6))
-        cases.append(("Los Angeles traffic, N = 207", data.los_angeles(data_folder()).table, 6, None, None))
     for case in cases:
         track(*case)
 
@@ -171,7 +231,7 @@ def feeder(learn: Callable[[dict[str, float]], None], rows: list[dict[str, float
 
 
 def main() -> None:
-    parts = {"solve": cold_solves, "track": tracking, "learn": learning}
+    parts = {"real": real_networks, "solve": cold_solves, "track": tracking, "learn": learning}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

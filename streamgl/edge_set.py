@@ -16,15 +16,14 @@ if TYPE_CHECKING:
 class EdgeSet:
     """What a graph and the direct links have in common. It is immutable and undirected."""
 
-    __slots__ = ("_arrays", "_nodes", "_positions", "_sparse")
+    _positions: dict[Hashable, int] | None = None
+    _sparse: Any = None
 
     def __init__(
         self, nodes: tuple[Hashable, ...], sources: Indices, targets: Indices, weights: Floats
     ) -> None:
         self._nodes = nodes
         self._arrays = (sources, targets, weights)
-        self._positions: dict[Hashable, int] | None = None
-        self._sparse: Any = None
 
     @property
     def nodes(self) -> tuple[Hashable, ...]:
@@ -43,9 +42,9 @@ class EdgeSet:
     @property
     def edge_arrays(self) -> tuple[Indices, Indices, Floats]:
         """Read-only `(sources, targets, weights)`, the ends as positions in `nodes`."""
-        for array in self._arrays:
-            array.flags.writeable = False
-        return self._arrays
+        for array in (arrays := self._arrays):
+            array.setflags(write=False)
+        return arrays
 
     @property
     def adjacency(self) -> "scipy.sparse.csr_array":

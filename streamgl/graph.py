@@ -1,7 +1,8 @@
 """The learned graph."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,6 @@ class Graph(EdgeSet):
     [[0.0, 0.5, 0.0], [0.5, 0.0, 2.0], [0.0, 2.0, 0.0]]
     """
 
-    __slots__ = ("_facts",)
-
     def __init__(
         self,
         nodes: tuple[Hashable, ...],
@@ -41,7 +40,7 @@ class Graph(EdgeSet):
 
         `from_edges` is the checked way in.
         """
-        super().__init__(nodes, sources, targets, weights)
+        self._nodes, self._arrays = nodes, (sources, targets, weights)
         self._facts = (alpha, beta, error_bound, n_samples, time)
 
     @classmethod
@@ -100,3 +99,55 @@ class Graph(EdgeSet):
 
     def __repr__(self) -> str:
         return f"Graph({len(self._nodes)} nodes, {self.n_edges} edges, error_bound={self.error_bound:.1e})"
+
+
+class GraphRun(NamedTuple):
+    """Consecutive graphs, with their edges end to end."""
+
+    nodes: tuple[Hashable, ...]
+    edges: tuple[Indices, Indices, Floats]
+    facts: Floats  # a row a graph: where its edges stop, alpha, beta and the error bound
+    n_samples: range
+    times: Floats
+
+    def graphs(self) -> Iterator[Graph]:
+        return map(_TrackedGraph, repeat(self), range(len(self.facts)))
+
+
+class _TrackedGraph(Graph):
+    """A row of a `GraphRun`. Unpacking each into arrays of its own would take as long as solving it."""
+
+    def __init__(self, run: GraphRun, row: int) -> None:
+        self._run = run
+        self._row = row
+
+    @property
+    def _nodes(self) -> tuple[Hashable, ...]:  # type: ignore[override]
+        return self._run.nodes
+
+    @property
+    def _arrays(self) -> tuple[Indices, Indices, Floats]:  # type: ignore[override]
+        (sources, targets, weights), edges = self._run.edges, self._edges()
+        return sources[edges], targets[edges], weights[edges]
+
+    @property
+    def _facts(self) -> tuple[float, float, float, int, float | None]:  # type: ignore[override]
+        run, row = self._run, self._row
+        (_, alpha, beta, error_bound), time = run.facts[row].tolist(), run.times.item(row)
+        return alpha, beta, error_bound, run.n_samples[row], None if time != time else time
+
+    @property
+    def n_edges(self) -> int:
+        edges = self._edges()
+        return int(edges.stop - edges.start)
+
+    @property
+    def n_samples(self) -> int:
+        return self._run.n_samples[self._row]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self._nodes, *self._arrays, *self._facts)
+
+    def _edges(self) -> slice:
+        facts, row = self._run.facts, self._row
+        return slice(int(facts.item(row - 1, 0)) if row else 0, int(facts.item(row, 0)))

@@ -38,9 +38,16 @@ class Online:
         sample = np.ascontiguousarray(sample, np.float64)
         if sample.shape != (self.method.size,) or not np.isfinite(sample).all():
             raise InputError(f"a sample must be {self.method.size} finite readings")
-        # The share starts at 1 and falls to gamma, so that the first distances are not biased towards zero.
-        self._total = (1 - self._gamma) * self._total + 1
-        return self._advance(sample, 1 / self._total)
+        return self.follow(sample[None])
+
+    def follow(self, table: Floats) -> Floats:
+        """`update` with each row of a float64 table, unchecked. Gives the last weights."""
+        weights = self.method.w
+        for sample in table:
+            # The share starts at 1 and falls to gamma, so the first distances are not biased towards zero.
+            self._total = (1 - self._gamma) * self._total + 1
+            weights = self._advance(sample, 1 / self._total)
+        return weights
 
     def _advance(self, sample: Floats, share: float) -> Floats:
         self.method.e *= 1 - share

@@ -74,7 +74,7 @@ def baselines(e: Floats, optimum: Floats, cap: int) -> dict[str, Trace]:
     stride = min(strides, key=lambda stride: cost(strides[stride]))
     return {
         "FDPG": follow(FDPG(e)),
-        "FDPG, restart every 100": follow(FDPG(e, restart=100)),
+        "FDPG, restart every 50": follow(FDPG(e, restart=50)),
         "DPG": follow(DPG(e)),
         f"ADMM (rho {rho:.2g})": admm,
         f"primal-dual (stride {stride})": strides[stride],

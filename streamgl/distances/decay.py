@@ -16,7 +16,7 @@ from streamgl.distances.triangle import AllPairsTable
 from streamgl.kernels.jit import bare_kernel
 
 _BLOCK = 256  # samples that are folded at once; more if they are few readings, and fewer if very many
-_FEWEST_READINGS = 1 << 15
+_FEWEST_READINGS = 1 << 14
 _MOST_READINGS = 1 << 25
 _MEMORIES_OF_SILENCE = 4
 
@@ -50,7 +50,7 @@ class DecayStore(Store):
         )
 
     def costs(self, n_nodes: int) -> Costs:
-        return Costs(search=n_nodes**2 / 2, measure=5, update=1.2)
+        return Costs(search=n_nodes**2, measure=0, update=0.5)
 
     def check_room(self, n_nodes: int) -> None:
         self._table.check_room(n_nodes)
@@ -64,9 +64,13 @@ class DecayStore(Store):
         self._pending.keep_nodes(nodes)
 
     def append(self, samples: Floats, retention: Floats) -> None:
+        self._memory = _total_weight(self._memory, retention)
+        if len(samples) >= self._block and self._snapshot_at is None and not len(self._pending):
+            self._table.fold(samples, retention)
+            self._folded = self._memory
+            return
         self._pending.append(samples)
         self._retention.append(retention[:, None])
-        self._memory = _total_weight(self._memory, retention)
         count = len(self._pending) if self._snapshot_at is None else self._snapshot_at
         if count >= self._block:
             self._fold(count)

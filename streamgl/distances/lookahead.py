@@ -13,7 +13,7 @@ import numpy as np
 from streamgl.arrays import Flags, Floats, Indices, Ints
 from streamgl.distances.listed import difference, fold, has_gaps, transpose, weigh
 from streamgl.distances.source import Source, Sums
-from streamgl.kernels.jit import bare_kernel, inlined, piece
+from streamgl.kernels.jit import bare_kernel, inlined, merged, piece
 from streamgl.kernels.simd import (
     LANE_NUMBERS,
     LANES,
@@ -61,7 +61,7 @@ class Lookahead(Source):
         self.horizon, self.n_taken = horizon, 0
         self._base, self._decays = base, leaving is None
         self._allowance, self._weight = allowance, 1.0
-        self._asleep = [] if asleep is None else asleep.nonzero()[0]
+        self._asleep = None if asleep is None else asleep.nonzero()[0]
         size, width = len(base.judging.excluded), horizon + -horizon % LANES + 3 * LANES
         is_full = leaving is not None and len(leaving) > 0
         arrived, left = aligned_empty(size, width), aligned_empty(size * is_full, width)
@@ -73,36 +73,54 @@ class Lookahead(Source):
 
     def take(self, samples: Floats, retention: Floats) -> int:
         """Queue as many of the samples as the search holds for, and say how many."""
-        count = min(len(samples), self.horizon - self.n_taken)
-        if self._decays and self._allowance < math.inf:
-            count, self._weight, self._allowance = _spend(retention[:count], self._weight, self._allowance)
-        if len(self._asleep):
-            woke = np.isfinite(samples[:count, self._asleep]).any(axis=1)
-            count = int(woke.argmax()) if woke.any() else count
-        start = LANES + self.n_taken
-        transpose(samples[:count], self.queue.arrived, start)
-        if self._decays:
-            self.queue.retention[start : start + count] = retention[:count]
-        self.n_taken += count
-        return count
+        if len(samples) > self.horizon - self.n_taken:
+            samples, retention = (
+                samples[: self.horizon - self.n_taken],
+                retention[: self.horizon - self.n_taken],
+            )
+        if self._asleep is not None:
+            count = len(samples)
+            if self._decays:
+                count, self._weight, self._allowance = _spend(retention, self._weight, self._allowance)
+            if len(self._asleep) and (woke := np.isfinite(samples[:count, self._asleep]).any(axis=1)).any():
+                count = int(woke.argmax())
+            samples = samples[:count]
+        _enqueue(
+            samples, retention, self._decays, LANES + self.n_taken, self.queue.arrived, self.queue.retention
+        )
+        self.n_taken += len(samples)
+        return len(samples)
+
+    def rewind(self, pairs: Sums) -> bool:
+        """Make the last sample the origin, if that needs no new base. `pairs` are all that will be needed."""
+        if self._asleep is not None or not self._decays:
+            return False
+        self._fold(pairs, self.queue.folded[0], ORIGIN + self.n_taken)
+        self.queue.folded[0], self.n_taken = ORIGIN, 0
+        return True
 
     def search(self, base: Floats, bar: Floats, quota: Ints) -> Ints:
         return self._base.search(base, bar, quota)
 
     def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:
         pairs = Sums(sources, targets, *self._base.sums(sources, targets))
-        arrived, _, retention, weights, (folded,) = self.queue
-        if folded > ORIGIN:
-            fold(
-                pairs,
-                arrived,
-                weights,
-                LANES,
-                folded + 1,
-                weigh(retention, weights, LANES, folded + 1),
-                pairs,
-            )
+        self._fold(pairs, ORIGIN, self.queue.folded[0])
         return pairs.sums, pairs.overlaps
+
+    def _fold(self, pairs: Sums, since: int, moment: int) -> None:
+        arrived, _, retention, weights, _ = self.queue
+        if moment > since:
+            kept = weigh(retention, weights, since + 1, moment + 1)
+            fold(pairs, arrived, weights, since + 1, moment + 1, kept, pairs)
+
+
+@bare_kernel
+def _enqueue(
+    samples: Floats, retention: Floats, decays: bool, start: int, arrived: Floats, kept: Floats
+) -> None:
+    transpose(samples, arrived, start)
+    for row in range(len(samples) if decays else 0):
+        kept[start + row] = retention[row]
 
 
 @bare_kernel
@@ -116,7 +134,7 @@ def _spend(retention: Floats, weight: float, allowance: float) -> tuple[int, flo
     return len(retention), weight, allowance
 
 
-@inlined
+@merged
 def sums_at(pairs: Sums, queue: Queue, moment: int, until: int, last: int, spare: Sums) -> Sums:
     """Bring `pairs` up to `moment`. Gives them with the samples that leave after `until`, up to `last`."""
     arrived, leaving, retention, weights, folded = queue

@@ -52,6 +52,10 @@ class StoredSums(SearchedSource):
         size = len(base)
         search = start_search(base, bar, quota, self.allowance, self.judging.least_overlap)
         keepers = quota.nonzero()[0]
+        if len(keepers) * LANES >= size and self.allowance.any() and bar.max() < np.inf:
+            keys = np.empty(int(quota.sum()) // 2 + size, np.int64)
+            if (count := _list_all(self._triangle, search, keys)) >= 0:
+                return keys[:count]
         n_threads = threads.threads_for(_COST_OF_A_PAIR * size * min(size / 2, LANES * len(keepers)))
         for blocks in threads.disjoint_blocks(size, n_threads, LANES):
             ordered = (block[2:] + block[:2] for block in blocks) if self._triangle.upper else blocks
@@ -61,9 +65,9 @@ class StoredSums(SearchedSource):
         return found_pairs(search, np.arange(size))
 
     def sums(self, sources: Indices, targets: Indices) -> tuple[Floats, Floats]:
-        sums, overlaps, _, starts, upper = self._triangle
-        places = starts.take(sources) + targets if upper else starts.take(targets) + sources
-        return sums.take(places), overlaps.take(places) if len(overlaps) else np.ones(len(places))
+        sums, overlaps = np.empty(len(sources)), np.empty(len(sources))
+        _look_up(self._triangle, sources, targets, sums, overlaps)
+        return sums, overlaps
 
 
 @bare_kernel
@@ -90,6 +94,29 @@ def _search_block(
                 j += LANES
 
 
+@bare_kernel
+def _list_all(triangle: Triangle, search: Search, keys: Ints) -> int:
+    """The pairs under the bars as they are, unless `keys` cannot hold them: then -1. For a lower triangle.
+
+    Where the duals are known, the quotas seldom matter, and ranking takes most of a search's time.
+    """
+    count = 0
+    for i in range(len(search.base)):
+        if count + i > len(keys):
+            return -1
+        j = 0
+        while j < i:
+            j, hits = _next_hits(triangle, search, i, j, i)
+            while hits:
+                other, hits = j + lowest_bit(hits), hits & hits - 1
+                if j + LANES <= i or _floor(triangle, search, i, other) < reach_of(
+                    search.base[i], search.base[other], search.bar[i], search.bar[other]
+                ):
+                    keys[np.uint64(count)], count = other << 32 | i, count + 1
+            j += LANES
+    return count
+
+
 @inlined
 def _next_hits(triangle: Triangle, search: Search, i: int, j: int, stop: int) -> tuple[int, int]:
     """The next run of row i that may hold a pair within reach, and a bit for each such pair."""
@@ -110,9 +137,22 @@ def _next_hits(triangle: Triangle, search: Search, i: int, j: int, stop: int) ->
 
 
 @inlined
-def _consider(triangle: Triangle, search: Search, i: int, j: int) -> None:
+def _floor(triangle: Triangle, search: Search, i: int, j: int) -> float:
     place = triangle.starts[i] + j
     overlap = triangle.overlaps[place] if len(triangle.overlaps) else 1.0
     overlap = greatest_overlap(overlap, search.allowance[i], search.allowance[j])
-    if overlap >= search.least_overlap:
-        offer(search, i, j, triangle.sums[place] / overlap)
+    return triangle.sums[place] / overlap if overlap >= search.least_overlap else np.inf
+
+
+@inlined
+def _consider(triangle: Triangle, search: Search, i: int, j: int) -> None:
+    offer(search, i, j, _floor(triangle, search, i, j))
+
+
+@bare_kernel
+def _look_up(triangle: Triangle, sources: Indices, targets: Indices, sums: Floats, overlaps: Floats) -> None:
+    rows, columns = (sources, targets) if triangle.upper else (targets, sources)
+    for pair in range(len(sums)):
+        place = np.uint64(triangle.starts[rows[pair]] + columns[pair])
+        sums[pair] = triangle.sums[place]
+        overlaps[pair] = triangle.overlaps[place] if len(triangle.overlaps) else 1.0

@@ -41,7 +41,7 @@ class WindowStore(Store):
 
     def costs(self, n_nodes: int) -> Costs:
         pairs = n_nodes**2 / 2
-        return Costs(search=len(self._log) * (pairs / 50 + n_nodes), measure=len(self._log) / 3, update=2.5)
+        return Costs(search=len(self._log) * (pairs / 50 + n_nodes), measure=len(self._log) / 3, update=1.5)
 
     def check_room(self, n_nodes: int) -> None:
         """Nothing here is quadratic, so there is nothing to refuse."""

@@ -61,7 +61,7 @@ class NamePairs:
         keys |= np.maximum(first, second)
         keys = keys[(keys >= 0) & (first != second)]
         keys.sort()
-        return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
+        return np.asarray(keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]])
 
     def to_state(self) -> dict[str, Any]:
         return {"names": list(self.names), "ends": self.ends}
@@ -107,7 +107,7 @@ def as_pairs(parameter: str, pairs: Any) -> NamePairs | None:
 def _numbered(parameter: str, pairs: Iterable[Any], positions: dict[Hashable, int]) -> Iterator[int]:
     for index, pair in enumerate(pairs):
         try:
-            first, second = () if isinstance(pair, str | bytes) else pair
+            first, second = [pair] if isinstance(pair, str | bytes) else pair
             yield positions.setdefault(first, len(positions))
             yield positions.setdefault(second, len(positions))
         except (TypeError, ValueError):

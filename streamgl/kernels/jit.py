@@ -1,15 +1,18 @@
 """How kernels are compiled: cached on disk, free of the GIL, and with IEEE division."""
 
+import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from streamgl.errors import StreamglError
 
@@ -25,6 +28,10 @@ if numba.config.DISABLE_JIT:
     raise StreamglError(
         "streamgl's kernels exist only in compiled form, so NUMBA_DISABLE_JIT must not be set"
     )
+
+# Around a constant, these keep Numba from compiling a second copy of a piece for that very value.
+integer = cast(Callable[[Any], int], np.int64)
+flag = cast(Callable[[bool], bool], np.bool_)
 
 _entry_points: dict[Callable[..., Any], Callable[..., Any]] = {}
 
@@ -54,6 +61,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_BARE))
 
 
+def merged(function: Function) -> Function:
+    """A `piece` with one caller, into whose source it is merged: what it calls is then optimised once less."""
+    return cast(Function, numba.njit(function, inline="always", **_BARE))
+
+
 def bound(compiled: Any, *arguments: Any, n_integers: int) -> Callable[..., Any]:
     """A kernel with its first arguments filled in, to be called with `n_integers` more.
 
@@ -68,6 +80,7 @@ def bound(compiled: Any, *arguments: Any, n_integers: int) -> Callable[..., Any]
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     compiled = numba.njit(function, **options)
+    compiled.compile = _uncollected()(compiled.compile)
     try:
         compiled.enable_caching()
         # Numba looks only at a kernel's own file, so after an upgrade it would run old pieces from others.
@@ -78,6 +91,18 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     except AttributeError as error:
         raise StreamglError(f"streamgl does not work with Numba {numba.__version__}: {error}") from error
     return cast(Function, compiled)
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """The compiler makes so many objects that looking for garbage among them takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @functools.cache

@@ -26,6 +26,9 @@ LANES = (
 )
 TILE_ROWS = 8  # enough independent sums to keep two multiply-add units busy
 
+# Kernels filter this many items into the bits of an integer, and then copy those that passed. Storing each
+# item at a running count instead makes every load wait for the last test, and is six times slower.
+WORD = 64
 LANE_NUMBERS = np.arange(float(LANES))
 
 _WORTH_ALIGNING = 512  # values

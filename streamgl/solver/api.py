@@ -14,6 +14,7 @@ from streamgl.distances.stored import StoredSums
 from streamgl.errors import InputError
 from streamgl.graph import Graph
 from streamgl.inputs.parameters import positive, whole
+from streamgl.kernels.jit import bare_kernel
 from streamgl.solver.fdpg import Observer
 from streamgl.solver.fixed import MAX_ITER, Solver
 from streamgl.solver.problem import Optimum, Problem
@@ -74,7 +75,12 @@ def solve(
 
     if method == "fast":
         source = StoredSums.from_pdist(distances, size)
-        solver = Solver(source, np.zeros(size) if start is None else start, problem.unit, _FIRST_QUOTA)
+        solver = Solver(
+            source,
+            _rough_dual(distances, size, problem.unit) if start is None else start,
+            problem.unit,
+            _FIRST_QUOTA,
+        )
         optimum = solver.solve(problem, limit, callback and observer(AllPairs(distances, size, problem)))
         return solution(optimum, solver.dual)
 
@@ -82,6 +88,25 @@ def solve(
     reached = np.full(size, problem.unit) if start is None else start
     iterations = all_pairs.run(reached, method == "fdpg", limit, observer(all_pairs))
     return solution(all_pairs.at(reached, iterations), reached)
+
+
+def _rough_dual(distances: Floats, size: int, unit: float) -> Floats:
+    """What each dual would be with one edge, to an equal. That is seldom too low, and spares much ranking."""
+    nearest = np.full(size, np.inf)
+    _find_nearest(distances, nearest)
+    return np.asarray(np.where(nearest < np.inf, nearest / 2 + np.hypot(nearest / 2, unit), 0.0))
+
+
+@bare_kernel
+def _find_nearest(distances: Floats, nearest: Floats) -> None:
+    # Floats that are not negative compare as their bits do, and a least integer is found a vector at a time.
+    bits, least, start = distances.view(np.int64), nearest.view(np.int64), 0
+    for node in range(len(least)):
+        own, later = least[node], least[node + 1 :]
+        row = bits[start : start + len(later)]
+        for other in range(len(later)):
+            own, later[other] = min(own, row[other]), min(later[other], row[other])
+        least[node], start = own, start + len(later)
 
 
 def _as_floats(name: str, values: ArrayLike) -> Floats:

@@ -68,7 +68,7 @@ class Iterate(NamedTuple):
     point: Floats  # omega, where the gradient is taken
     anchor: Floats  # lambda, the last proximal step
     curvature: Floats  # L
-    step: Floats  # 1 / L
+    step: Floats  # 1 / L, or a little more
     degrees: Floats
     bound: Floats  # a single row
 

@@ -54,7 +54,7 @@ class Solver:
         active, size = self.active, len(self.dual)
         if observe is not None:
             active = active._replace(trail=np.empty(PATIENCE * size))
-        count, steps = settle(self.pairs, active, *problem, limit)
+        count, steps = settle(self.pairs, active, *problem, limit, False)
         if observe is not None:
             for dual in active.trail[: steps * size].reshape(steps, size):
                 observe(dual)

@@ -58,6 +58,15 @@ class Optimum(NamedTuple):
         return self
 
     def graph(self, nodes: tuple[Hashable, ...], n_samples: int = 0, time: float | None = None) -> Graph:
-        edges = (self.weights.values > 0).nonzero()[0]
-        sources, targets, weights = (array.take(edges) for array in self.weights)
-        return Graph(nodes, sources, targets, weights, *self.problem[:2], self.bound, n_samples, time)
+        sources, targets, weights = self.weights
+        edges = (weights > 0).nonzero()[0]
+        return Graph(
+            nodes,
+            sources[edges],
+            targets[edges],
+            weights[edges],
+            *self.problem[:2],
+            self.bound,
+            n_samples,
+            time,
+        )

@@ -11,8 +11,8 @@ import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.distances.source import Sums
-from streamgl.kernels.jit import inlined, piece
-from streamgl.kernels.simd import bits, highest, load, where
+from streamgl.kernels.jit import inlined, integer, piece
+from streamgl.kernels.simd import WORD, bits, highest, load, lowest_bit, where
 
 
 @inlined
@@ -42,14 +42,17 @@ def raise_caps(dual: Floats, caps: Floats, unit: float, margin: float, is_fresh:
 def shorten(candidates: Sums, caps: Floats, least_overlap: float, allowance: float, short: Sums) -> int:
     """Copy to `short` the pairs that could come under the caps, if their overlaps grew by `allowance`."""
     sources, targets, sums, overlaps = candidates
-    count, places = np.uint64(0), short.sources  # borrowed: one store a pair, and no branch to mispredict
-    for pair in range(len(sources)):
-        overlap = overlaps[pair] + allowance
-        places[count] = pair
-        reach = (caps[sources[pair]] + caps[targets[pair]]) * overlap
-        count += np.uint64((2.0 * sums[pair] < reach) & (overlap >= least_overlap))
-    for slot in range(count):
-        place = places[slot]
-        short.sources[slot], short.targets[slot] = sources[place], targets[place]
-        short.sums[slot], short.overlaps[slot] = sums[place], overlaps[place]
-    return np.int64(count)  # type: ignore[return-value]
+    count = np.uint64(0)
+    for first in range(0, len(sources), WORD):
+        hits = 0
+        for bit in range(min(WORD, len(sources) - first)):
+            pair = np.uint64(first + bit)
+            overlap = overlaps[pair] + allowance
+            reach = (caps[sources[pair]] + caps[targets[pair]]) * overlap
+            hits |= ((2.0 * sums[pair] < reach) & (overlap >= least_overlap)) << bit
+        while hits:
+            pair, hits = np.uint64(first + lowest_bit(hits)), hits & hits - 1
+            short.sources[count], short.targets[count] = sources[pair], targets[pair]
+            short.sums[count], short.overlaps[count] = sums[pair], overlaps[pair]
+            count += np.uint64(1)
+    return integer(count)

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Hashable, Mapping
+import struct
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,19 @@ def capacity_for(columns: Nodes) -> int:
 
 
 class SampleBuffer:
-    """Rows over fixed columns. A dict may give any of the columns, in any order."""
+    """Rows over fixed columns. A dict may give any of the columns, in any order.
+
+    For a reader, the engine may `take` the first rows ahead of the block; `taken` keeps what came of that.
+    """
 
     def __init__(self, columns: Nodes) -> None:
         self.columns = columns
-        self.count = 0
+        self.count = self.n_taken = 0
         self.capacity = capacity_for(columns)
-        self._rows = np.empty((self.capacity, len(columns)))
-        self._times = np.empty(self.capacity)
+        self.rows = np.empty((self.capacity, len(columns)))
+        self.times = np.empty(self.capacity)
+        self.taken: list[tuple[Floats, Floats]] = []
+        self._pack: Callable[..., None] = struct.Struct(f"{len(columns)}d").pack_into
 
     @functools.cached_property
     def _blank(self) -> dict[Hashable, Any]:
@@ -35,22 +41,23 @@ class SampleBuffer:
 
     def put(self, x: Mapping[Any, Any], time: float) -> bool:
         """Add a sample, unless it names a node that is not a column."""
+        columns, readings = self.columns, x
+        if type(x) is not dict or len(x) != len(columns) or tuple(x) != columns:
+            try:
+                readings = {**self._blank, **x}
+            except TypeError:  # not a mapping, which `as_row` explains
+                return False
+            if len(readings) != len(columns):
+                return False
+        offset = self.count * len(columns) * 8
         try:
-            readings = {**self._blank, **x}
-        except TypeError:  # not a mapping, which `as_row` explains
-            return False
-        if len(readings) != len(self.columns):
-            return False
-        pack_readings(readings, self._rows, self.count * len(readings) * 8)
-        self._times[self.count] = time
+            self._pack(self.rows, offset, *readings.values())
+        except struct.error:
+            pack_readings(dict(readings), self.rows, offset)
+        self.times[self.count] = time
         self.count += 1
         return True
 
     def put_rows(self, values: Floats, times: Floats) -> None:
         rows = slice(self.count, self.count + len(values))
-        self._rows[rows], self._times[rows], self.count = values, times, rows.stop
-
-    def empty(self) -> tuple[Floats, Floats]:
-        """The waiting readings and their times, valid until the next are put."""
-        count, self.count = self.count, 0
-        return self._rows[:count], self._times[:count]
+        self.rows[rows], self.times[rows], self.count = values, times, rows.stop

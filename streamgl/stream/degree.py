@@ -11,22 +11,50 @@ import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.distances.source import Sums
-from streamgl.kernels.jit import bare_kernel, inlined, piece
+from streamgl.kernels.jit import bare_kernel, flag, inlined, integer, merged, piece
 from streamgl.solver.active_set import ActiveSet, new_active_set, settle
 from streamgl.solver.fdpg import slack
 from streamgl.solver.problem import Pairs
 from streamgl.solver.shortlist import has_passed, raise_caps, shorten
+from streamgl.stream.settings import Sparsity
 
 AIM = 0.01
 LOST = math.log(3)
 MOST_STEPS = 16
 _DEAD_BAND = 0.015  # a smaller miss is left alone, so that the weights do not jitter
+_UNCHECKED = 0.05  # a smaller miss is corrected by one step, which the next calibration checks
 _LONGEST_STEP = math.log(8)
 _LEAST_GAIN = 0.02  # of miss for a level, without which a lower alpha is not worth its slower solves
-_ROUGH, _MOST_ITERATIONS, _MARGIN = 5e-3, 200, 0.4
+_STEEP = 2.5  # a slope of miss against level at which many faint edges come and go together
+_ROUGH, _FINE, _MOST_ITERATIONS, _MARGIN = 1e-2, 1e-3, 200, 0.3
 # The dual over alpha: solves slow down in proportion. Past these, the degree hardly falls.
-_WORST_CONDITION, _WORST_FOR_A_FOREST = 300.0, 2.0
+_WORST_CONDITION, _WORST_FOR_A_FOREST = 300.0, 4.0
 _LEAST_ALPHA = 100.0  # times a tie
+
+# What is wanted, and how near it has come, as a record that compiled code keeps up.
+GOAL = np.dtype(
+    [
+        ("degree", float),
+        ("tie", float),  # the distance up to which two nodes are copies
+        ("alpha", float),
+        ("beta", float),
+        ("miss", float),
+        ("slope", float),  # of miss against level, as last measured
+        # For the schedule of a small network:
+        ("wander", float),  # the variance that a sample adds to the miss
+        ("span", float),  # of the store, as of the last review
+        ("gap", np.int64),
+        ("due_at", np.int64),
+    ]
+)
+NEVER = 1 << 62
+
+
+def new_goal(sparsity: Sparsity) -> Any:
+    alpha, beta, _ = sparsity.problem
+    return np.array(
+        [(sparsity.degree or 0.0, sparsity.tie, alpha, beta, 0.0, math.inf, 0.0, 0.0, 4, NEVER)], GOAL
+    )
 
 
 class Workbench(NamedTuple):
@@ -47,59 +75,69 @@ def new_workbench(n_nodes: int, n_pairs: int, degree: float) -> Workbench:
 
 
 @bare_kernel
-def approach(
-    pairs: Sums, least_overlap: float, bench: Workbench, degree: float, tie: float, alpha: float, usual: float
-) -> tuple[float, float, float]:
-    """The secant method on miss against level, from `alpha`, at which the miss was last `usual`.
-
-    Nodes at a distance up to `tie` are copies. Gives the best alpha, its miss, and the miss at the start.
-    """
-    is_lost, n_judged = True, 0
+def approach(pairs: Sums, least_overlap: float, bench: Workbench, goals: Any) -> float:
+    """Correct the one `GOAL` in `goals` by the secant method on miss against level. Gives the first miss."""
+    goal, is_lost, n_judged = goals[0], flag(True), integer(0)
     for dual in bench.active.state.point:
         is_lost &= not dual > 0
     for overlap in pairs.overlaps:
         n_judged += overlap >= least_overlap
-    level = best_level = previous_level = math.log(alpha)
+    start = level = best_level = previous_level = math.log(goal.alpha)
     low, high, slope = -math.inf, math.inf, 1.0
     best_miss = first_miss = previous_miss = math.inf
     for attempt in range(MOST_STEPS):
+        is_warm = attempt == 0 and not is_lost
         if is_lost:
-            level = _guess(pairs, least_overlap, bench, tie)
-        listed, miss = _attempt(pairs, least_overlap, bench, min(degree, 1e9), n_judged, math.exp(level))
-        lowest = _lowest_level(listed, bench, tie) if miss > AIM else -math.inf
-        is_warm, first_miss = attempt == 0 and not is_lost, first_miss if attempt else miss
-        is_lost = is_warm and (abs(miss - usual) > LOST or level < lowest - LOST)
+            level, goal.slope = _guess(pairs, least_overlap, bench, goal.tie), math.inf
+        is_gentle = is_warm and goal.slope < _STEEP
+        tol = _ROUGH if is_gentle else _FINE
+        listed, miss = _attempt(pairs, least_overlap, bench, goal.degree, n_judged, math.exp(level), tol)
+        lowest = _lowest_level(listed, bench, goal.tie) if miss > AIM else -math.inf
+        first_miss = first_miss if attempt else miss
+        is_lost = is_warm and (abs(miss - goal.miss) > LOST or level < lowest - LOST)
         if is_lost:
             continue
         if abs(miss) < abs(best_miss) - _LEAST_GAIN * max(best_level - level, 0.0):
             best_level, best_miss = level, miss
-        low, high = (low, level) if miss > 0 else (level, high)
-        if abs(miss) <= (_DEAD_BAND if is_warm else AIM) or high - low < AIM / 4 or level < lowest + AIM:
-            break
         if previous_miss < math.inf:
-            slope = min(max((miss - previous_miss) / (level - previous_level), slope / 3), 4.0)
+            goal.slope = (miss - previous_miss) / (level - previous_level)
+            slope = min(max(goal.slope, slope / 3), 4.0)
+        low, high = (low, level) if miss > 0 else (level, high)
+        if abs(miss) <= (_DEAD_BAND if is_warm else AIM) or high - low < AIM / 8 or level < lowest + AIM:
+            break
         previous_level, previous_miss = level, miss
         level = max(level - min(max(miss / slope, -_LONGEST_STEP), _LONGEST_STEP), lowest)
+        if is_gentle and abs(miss) < _UNCHECKED:
+            best_level, best_miss = level, 0.0
+            break
         if not low < level < high:
             level = (low + high) / 2
-    is_kept = best_level == math.log(alpha)
-    return alpha if is_kept else math.exp(best_level), best_miss, first_miss
+    if best_level != start:
+        goal.alpha = goal.beta = math.exp(best_level)
+    goal.miss = best_miss
+    return first_miss
 
 
-@inlined
+@merged
 def _attempt(
-    pairs: Sums, least_overlap: float, bench: Workbench, degree: float, n_judged: int, alpha: float
+    pairs: Sums,
+    least_overlap: float,
+    bench: Workbench,
+    degree: float,
+    n_judged: int,
+    alpha: float,
+    tol: float,
 ) -> tuple[Pairs, float]:
     """Solve at `alpha`. Gives the shortlist, and the miss."""
     short, caps, distances, active, _ = bench
-    dual, is_fresh = active.state.point, np.bool_(True)
+    dual, is_fresh = active.state.point, flag(True)
     while True:
         raise_caps(dual, caps, alpha, _MARGIN, is_fresh)
-        count, is_fresh = shorten(pairs, caps, least_overlap, 0.0, short), np.bool_(False)
+        count, is_fresh = shorten(pairs, caps, least_overlap, 0.0, short), flag(False)
         for pair in range(count):
             distances[pair] = short.sums[pair] / short.overlaps[pair]
         listed = Pairs(short.sources[:count], short.targets[:count], distances[:count])
-        n_members, _ = settle(listed, active, alpha, alpha, _ROUGH, np.int64(_MOST_ITERATIONS))
+        n_members, _ = settle(listed, active, alpha, alpha, tol, integer(_MOST_ITERATIONS), flag(True))
         if not has_passed(dual, caps):
             break
     n_nodes = n_edges = 0

@@ -45,7 +45,7 @@ class Preview(NamedTuple):
     scores: Floats
     standardizer: Standardizer  # as it is after the block
     calibration: tuple[np.ndarray, Floats]  # as it was before
-    graphs: Iterator[list[Graph]]
+    graphs: Iterator[Iterator[Graph]]
 
 
 class Engine:
@@ -113,13 +113,43 @@ class Engine:
             self._start_tracking()
         if not is_short:
             tracker.release_store()
-        retention = self.clock.retention(block.times, advance=True)
-        scores = self.standardizer.learn(block.values, retention)
-        if tracker.take(scores, retention) < count:
-            tracker.stop()
-        elif self._schedule.calibrate_at < self.n_samples + count:
-            tracker.calibrate(self.n_samples + count - 1)
-        self._remember(block, scores, retention)
+        self.remember(block, *self.take(*block))
+
+    def can_peek(self, n_samples: int, times: Floats) -> bool:
+        """Whether samples at these `times`, after `n_samples`, need only `take` before a `peek`."""
+        count = len(times)
+        if (
+            count > self._tracker.room
+            or count > FREQUENT_READS
+            or n_samples + count >= self._schedule.review_at
+        ):
+            return False
+        return not self.clock.is_timed or min(self.clock.retention(times).tolist()) >= _OUTAGE
+
+    def take(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
+        """Standardise a block and queue it in the tracker. Gives what `remember` must then be given."""
+        retention = self.clock.retention(times, True)
+        scores = self.standardizer.learn(values, retention)
+        if self._tracker.take(scores, retention) < len(scores):
+            self._tracker.stop()
+        return scores, retention
+
+    def peek(self, n_samples: int, time: float) -> Graph | None:
+        """The graph after samples that have been taken but not remembered, if the tracker can give it."""
+        self._is_read_often, self._read_at = True, n_samples
+        return self._tracker.graph(self.index.nodes, n_samples, time)
+
+    def remember(self, block: Block, scores: Floats, retention: Floats) -> None:
+        n_samples = self.n_samples + len(scores)
+        if self._schedule.calibrate_at < n_samples:
+            self._tracker.calibrate(n_samples - 1)
+        self.history.append(*block)
+        self.store.append(scores, retention)
+        self.n_samples, self.time = n_samples, block.times.item(-1)
+        if n_samples == self._schedule.review_at:
+            self._review()
+        elif self.store.is_backed_up:
+            self._catch_up()
 
     def preview(self, block: Block, every: int) -> Preview | None:
         """The graphs after each `every` of the block's samples, without learning them.
@@ -138,18 +168,18 @@ class Engine:
         retention, standardizer = self.clock.retention(block.times), self.standardizer.copy()
         scores = standardizer.learn(block.values, retention)
         counts = range(self.n_samples + every, self.n_samples + tracker.take(scores, retention) + 1, every)
-        times = [None if time != time else time for time in block.times[every - 1 :: every].tolist()]
-        before = schedule.calibration.copy(), schedule.dual.copy()
+        times = block.times[every - 1 :: every]
+        before = schedule.goals.copy(), schedule.dual.copy()
         return Preview(block, scores, standardizer, before, tracker.graphs(self.index.nodes, counts, times))
 
     def adopt(self, preview: Preview) -> None:
         """Learn all of a preview, whose last graph has been given."""
         self.standardizer = preview.standardizer
-        self._remember(preview.block, preview.scores, self.clock.retention(preview.block.times, advance=True))
+        self.remember(preview.block, preview.scores, self.clock.retention(preview.block.times, advance=True))
 
     def discard(self, preview: Preview) -> None:
         self._tracker.stop()
-        self._schedule.calibration[:], self._schedule.dual[:] = preview.calibration
+        self._schedule.goals[:], self._schedule.dual[:] = preview.calibration
 
     def graph(self) -> Graph:
         nodes, n_samples, tracker = self.index.nodes, self.n_samples, self._tracker
@@ -163,9 +193,8 @@ class Engine:
             optimum = self._catch_up()
             if len(nodes) < LARGE:
                 self._start_tracking()
-        while tracker.is_on:
-            if found := tracker.next_graphs(nodes, range(n_samples, n_samples + 1), (time,)):
-                return found[0]
+        if graph := tracker.graph(nodes, n_samples, self.time):
+            return graph
         return (optimum or tracker.solve_once()).warning_if_short().graph(nodes, n_samples, time)
 
     def sums(self) -> Source:
@@ -241,35 +270,34 @@ class Engine:
     def _restrict(self) -> None:
         self._schedule.judging = restricted(self.judging, self._restriction, self.index.positions)
 
-    def _remember(self, block: Block, scores: Floats, retention: Floats) -> None:
-        self.history.append(*block)
-        self.store.append(scores, retention)
-        self.n_samples += len(scores)
-        self.time = block.times.item(-1)
-        if self.n_samples == self._schedule.review_at:
-            self._review()
-        elif self.store.is_backed_up:
-            self._catch_up()
-
     def _review(self, is_afresh: bool = False) -> None:
         """Retire long silent nodes, leave out those that are stuck, and call for a calibration."""
         schedule, store = self._schedule, self.store
-        gone = self.standardizer.silent_for(max(store.longest_silence, _LEAST_PATIENCE))
+        standardizer, calm_for = self.standardizer, 0
+        patience, silence = (
+            max(store.memory / 2, _LEAST_PATIENCE),
+            max(store.longest_silence, _LEAST_PATIENCE),
+        )
+        stuck, gone = standardizer.stuck_for(patience / 4), standardizer.silent_for(silence / 4)
+        if stuck.any() or gone.any():
+            stuck, gone = standardizer.stuck_for(patience), standardizer.silent_for(silence)
+        else:
+            calm_for = int(min(patience, silence) * 3 / 4)
         if gone.any():
             staying = np.flatnonzero(~gone)
             schedule.dual, self._tracker.dual = schedule.dual[staying], self._tracker.dual[staying]
             store.keep_nodes(staying)
             self.index.keep(staying)
-            self.standardizer.keep_nodes(staying)
+            standardizer.keep_nodes(staying)
             self.history.keep_nodes(staying)
             self._restrict()
-        stuck = self.standardizer.stuck_for(max(store.memory / 2, _LEAST_PATIENCE))
+            stuck = stuck[staying]
         schedule.judging = Judging(least_overlap(store.memory), stuck, *schedule.judging[2:])
         if len(stuck) >= LARGE:
             self._tracker.stop()
         self._tracker.rejudge()
         self._reviewed_at = self.n_samples
-        schedule.review(store, self.n_samples, self._unread_until, is_afresh)
+        schedule.review(store, self.n_samples, self._unread_until, calm_for, is_afresh)
 
     def _catch_up(self) -> Optimum | None:
         """Do any postponed calibration, before anything is read. Gives its optimum, if that is current."""

@@ -8,7 +8,7 @@ from streamgl.arrays import Floats
 from streamgl.distances.source import Source
 from streamgl.solver.fixed import Solver
 from streamgl.solver.problem import Optimum, Problem
-from streamgl.stream.degree import AIM, LOST, MOST_STEPS, approach, new_workbench
+from streamgl.stream.degree import AIM, LOST, MOST_STEPS, approach, new_goal, new_workbench
 from streamgl.stream.settings import DEGREE, Sparsity
 
 _FAINT = 0.3  # of the weight that 90% of the wanted edges reach: a lighter one counts as a fraction
@@ -43,15 +43,13 @@ def _solver(source: Source, dual: Floats, sparsity: Sparsity) -> Solver:
 
 
 def _come_near(solver: Solver, sparsity: Sparsity) -> Problem:
-    degree, alpha, miss = sparsity.degree or DEGREE, 1.0, 0.0
+    goals = new_goal(sparsity)
     while True:
         pairs = solver.candidates.pairs
-        bench = new_workbench(len(solver.dual), len(pairs.sources), degree)
-        bench.active.state.point[:] = solver.dual
-        alpha, miss, _ = approach(
-            pairs, solver.least_overlap, bench, float(degree), sparsity.tie, alpha, miss
-        )
-        solver.dual[:] = bench.active.state.point
+        bench = new_workbench(len(solver.dual), len(pairs.sources), goals["degree"].item())
+        bench.active.state.point[:], goals["slope"] = solver.dual, math.inf  # so that each step is checked
+        approach(pairs, solver.least_overlap, bench, goals)
+        solver.dual[:], alpha = bench.active.state.point, goals["alpha"].item()
         if not solver.cover(alpha):
             return Problem(alpha, alpha, sparsity.problem.tol)
 

@@ -12,13 +12,13 @@ import numpy as np
 from streamgl.arrays import Floats, Indices
 from streamgl.distances.lookahead import Queue, advance, sums_at
 from streamgl.distances.source import Sums
-from streamgl.kernels.jit import bare_kernel, inlined
-from streamgl.kernels.simd import LANES, highest, load, store
+from streamgl.kernels.jit import bare_kernel, flag, inlined, integer
+from streamgl.kernels.simd import LANES, WORD, highest, load, lowest_bit, store
 from streamgl.solver.active_set import PATIENCE, ActiveSet, settle
 from streamgl.solver.problem import Pairs
 from streamgl.solver.shortlist import has_passed, raise_caps, shorten
-from streamgl.stream.degree import Workbench
-from streamgl.stream.schedule import calibrate
+from streamgl.stream.degree import Workbench, approach
+from streamgl.stream.schedule import plan_calibration
 
 # Why `follow` returned: it has done what was asked, or as much as fits; a node has passed its cap among the
 # candidates; FDPG cannot certify the next graph.
@@ -73,23 +73,23 @@ def follow(
     desk: Desk,
     graphs: Graphs,
     calibration_dual: Floats,
-    calibrations: Any,
+    goals: Any,
     progresses: Any,
     wanted: int,
     every: int,
     last: int,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Give the graphs at the moments `wanted`, `wanted + every`, ..., and calibrate, up to the moment `last`.
 
-    Gives why it returned, and the number of graphs.
+    Gives why it returned, and the number of graphs and of their edges.
     """
-    calibration, progress = calibrations[0], progresses[0]
+    goal, progress = goals[0], progresses[0]
     bench, spare, weights, distances, active = desk
     short, dual, least_overlap = bench.short, active.state.point, progress.least_overlap
-    n_graphs = n_edges = np.int64(0)
-    is_repair = np.bool_(False)
+    n_graphs = n_edges = integer(0)
+    is_repair = flag(False)
     while n_edges < EDGES_AT_ONCE:
-        due = calibration.due_at - progress.offset
+        due = goal.due_at - progress.offset
         moment = min(due, wanted)
         if moment > last:
             break
@@ -98,15 +98,19 @@ def follow(
             until = max(min(moment + stretch, due, progress.horizon + 1) - 1, moment)
             pairs = sums_at(candidates, queue, moment, until, progress.horizon, spare)
             if moment == due:
-                calibrate(pairs, least_overlap, bench, calibration_dual, calibration)
+                usual, reached = goal.miss, bench.active.state.point
                 for node in range(len(dual)):
+                    reached[node] = calibration_dual[node]
+                plan_calibration(goal, approach(pairs, least_overlap, bench, goals) - usual, reached)
+                for node in range(len(dual)):
+                    calibration_dual[node] = max(reached[node], 0.0)
                     store(dual, node, calibration_dual[node])
                 progress.until = -1
                 continue
-            unit = np.sqrt(calibration.alpha) * np.sqrt(calibration.beta)
+            unit = np.sqrt(goal.alpha) * np.sqrt(goal.beta)
             raise_caps(dual, bench.caps, unit, progress.margin, not is_repair)
             _shortlist(pairs, bench, moment, until, is_repair, progress)
-            weights[moment], is_repair = 0.0, np.bool_(False)
+            weights[moment], is_repair = 0.0, flag(False)
 
         start, n_listed = progress.carried + 1, progress.n_listed
         count = _weigh_ahead(queue.retention, weights, start, min(last, progress.until) + 1, progress)
@@ -119,15 +123,17 @@ def follow(
         if wanted > progress.carried:
             continue
 
-        alpha, beta = calibration.alpha, calibration.beta
+        alpha, beta = goal.alpha, goal.beta
         solved = Pairs(sources, targets, distances)
-        progress.n_members, _ = settle(solved, active, alpha, beta, progress.tol, np.int64(PATIENCE))
+        progress.n_members, _ = settle(
+            solved, active, alpha, beta, progress.tol, integer(PATIENCE), flag(True)
+        )
         if has_passed(dual, bench.caps):
-            is_repair = np.bool_(True)  # `wanted` has been carried past, so it is listed again
+            is_repair = flag(True)  # `wanted` has been carried past, so it is listed again
         elif has_passed(dual, caps):
-            return PASSED, n_graphs
+            return PASSED, n_graphs, n_edges
         elif highest(load(active.state.bound, 0)) > progress.tol:
-            return STALLED, n_graphs
+            return STALLED, n_graphs, n_edges
         else:
             while wanted <= progress.carried:
                 n_edges = _gather(active.members, progress.n_members, wanted - start, graphs, n_edges)
@@ -141,7 +147,7 @@ def follow(
                 wanted, n_graphs = wanted + every, n_graphs + 1
             for node in range(len(dual)):
                 store(dual, node, dual[node, LANES - 1])
-    return DONE, n_graphs
+    return DONE, n_graphs, n_edges
 
 
 @inlined
@@ -175,9 +181,13 @@ def _weigh_ahead(retention: Floats, weights: Floats, start: int, stop: int, prog
 @inlined
 def _gather(members: Pairs, n_members: int, lane: int, graphs: Graphs, n_edges: int) -> int:
     count = np.uint64(n_edges)
-    for member in range(n_members):
-        weight = members.values[member, np.uint64(lane)]
-        graphs.sources[count], graphs.targets[count] = members.sources[member], members.targets[member]
-        graphs.weights[count] = weight
-        count += np.uint64(weight > 0.0)
-    return np.int64(count)  # type: ignore[return-value]
+    for first in range(0, n_members, WORD):
+        hits = 0
+        for bit in range(min(WORD, n_members - first)):
+            hits |= (members.values[np.uint64(first + bit), np.uint64(lane)] > 0.0) << bit
+        while hits:
+            member, hits = np.uint64(first + lowest_bit(hits)), hits & hits - 1
+            graphs.sources[count], graphs.targets[count] = members.sources[member], members.targets[member]
+            graphs.weights[count] = members.values[member, np.uint64(lane)]
+            count += np.uint64(1)
+    return integer(count)

@@ -13,7 +13,7 @@ from streamgl.arrays import Floats
 from streamgl.graph import Graph
 from streamgl.inputs.tables import Nodes, as_row
 from streamgl.stream.buffer import SampleBuffer, capacity_for
-from streamgl.stream.engine import FREQUENT_READS, Engine, Preview
+from streamgl.stream.engine import FREQUENT_READS, Block, Engine, Preview
 
 _LONGEST_PREVIEW = 1024
 
@@ -42,8 +42,7 @@ class Intake:
             columns, readings = as_row(x)
             self.settled().admit(columns, readings[None])
             self._learn(columns, readings[None], np.array([time]))
-            nodes = self._engine.index.nodes
-            self._buffer = SampleBuffer(nodes if columns == nodes else tuple(dict.fromkeys(nodes + columns)))
+            self._buffer = self._buffer_for(tuple(dict.fromkeys(self._engine.index.nodes + columns)))
 
     def learn_many(self, columns: Nodes, values: Floats, times: Floats) -> None:
         if self._preview is not None or columns != self._buffer.columns:
@@ -55,7 +54,7 @@ class Intake:
             self._learn(columns, values[:n_due], times[:n_due])
         if n_due < len(values):
             if columns != self._buffer.columns:
-                self._buffer = SampleBuffer(columns)
+                self._buffer = self._buffer_for(columns)
             self._buffer.put_rows(values[n_due:], times[n_due:])
             self._graph = None
 
@@ -65,7 +64,7 @@ class Intake:
 
     def graph(self) -> Graph:
         if self._graph is None:
-            self._graph = self.settled().graph()
+            self._graph = self._peek() or self.settled().graph()
         return self._graph
 
     def forget(self, keep: float) -> None:
@@ -77,12 +76,33 @@ class Intake:
         engine = self._engine
         if self._preview is not None:
             self._ahead = self._end_preview(self._preview) or 1
-        if self._buffer.count:
-            nodes = engine.index.nodes
-            self._learn(self._buffer.columns, *self._buffer.empty(), n_after)
+        if (buffer := self._buffer).count:
+            nodes, taken, waiting = engine.index.nodes, buffer.taken, slice(buffer.n_taken, buffer.count)
+            buffer.count, buffer.n_taken, buffer.taken = 0, 0, []
+            if taken:
+                block = Block(buffer.rows[: waiting.start], buffer.times[: waiting.start])
+                engine.remember(block, *map(np.concatenate, zip(*taken, strict=True)))
+            self._learn(buffer.columns, buffer.rows[waiting], buffer.times[waiting], n_after)
             if engine.index.nodes is not nodes:
                 self._buffer = SampleBuffer(engine.index.nodes)
         return engine
+
+    def _peek(self) -> Graph | None:
+        """The graph after the buffer, which stays where it is: storing a sample costs more than solving it."""
+        engine, buffer = self._engine, self._buffer
+        start, stop = buffer.n_taken, buffer.count
+        if start == stop or buffer.columns is not engine.index.nodes:
+            return None
+        times = buffer.times[start:stop]
+        if not engine.can_peek(engine.n_samples + start, times):
+            return None
+        buffer.taken.append(engine.take(buffer.rows[start:stop], times))
+        buffer.n_taken = stop
+        return engine.peek(engine.n_samples + stop, times.item(-1))
+
+    def _buffer_for(self, columns: Nodes) -> SampleBuffer:
+        nodes = self._engine.index.nodes
+        return SampleBuffer(nodes if columns == nodes else columns)
 
     def _learn(self, columns: Nodes, values: Floats, times: Floats, n_after: int = 0) -> None:
         engine = self._engine

@@ -13,18 +13,17 @@ import numpy as np
 
 from streamgl.arrays import Floats
 from streamgl.checkpoint import State
-from streamgl.distances.source import Judging, Source, Sums
+from streamgl.distances.source import Judging, Source
 from streamgl.distances.store import Store
 from streamgl.kernels.jit import inlined
 from streamgl.solver.problem import Optimum, Problem
-from streamgl.stream.degree import Workbench, approach
+from streamgl.stream.degree import NEVER, new_goal
 from streamgl.stream.fitting import pin
 from streamgl.stream.settings import Sparsity
 
 WARM_UP = 12
 LARGE = 500  # nodes: too many pairs to follow them all, and enough edges for a degree that is smooth in alpha
 AFRESH_EVERY = 1024  # samples; a small network's calibration then owes nothing to earlier ones
-_NEVER = 1 << 62
 _LEAST_OVERLAP = 10.0
 _SHORT_INTERVAL = 16
 _USUAL_INTERVAL = 64  # for a small network with a short memory: no node is found stuck or gone any sooner
@@ -33,21 +32,7 @@ _EARLY = 128  # samples
 _SPARING_FROM = 10_000  # nodes
 _WANDER = 0.02  # how far the degree may be expected to move between calibrations
 
-# A small network's calibrations, as a record that compiled code keeps up.
-_CALIBRATION = np.dtype(
-    [
-        ("degree", float),
-        ("tie", float),
-        ("alpha", float),
-        ("beta", float),
-        ("miss", float),  # as the last calibration left it
-        ("wander", float),  # the variance that a sample adds to the miss
-        ("span", float),  # of the store, as of the last review
-        ("gap", np.int64),
-        ("due_at", np.int64),
-    ]
-)
-_LEARNED = ("alpha", "beta", "miss", "wander", "span", "gap", "due_at")
+_LEARNED = ("alpha", "beta", "miss", "slope", "wander", "span", "gap", "due_at")
 
 
 def least_overlap(memory: float) -> float:
@@ -63,23 +48,20 @@ class Schedule:
         self.judging = Judging(math.inf, np.zeros(0, np.bool_))
         self.dual = np.zeros(0)
         self.review_at = WARM_UP
-        facts = (sparsity.degree or 0.0, sparsity.tie, *sparsity.problem[:2], 0.0, 0.0, 0.0, 4, _NEVER)
-        self.calibration = np.array([facts], _CALIBRATION)
-        self._calibration = self.calibration[0]
+        self.goals = new_goal(sparsity)
+        self._goal = self.goals[0]
         self._interval = _SHORT_INTERVAL
         self._n_joined = 0
         self._postponed: Callable[[], Source] | None = None
 
     @property
     def problem(self) -> Problem:
-        return Problem(
-            float(self._calibration["alpha"]), float(self._calibration["beta"]), self._sparsity.problem.tol
-        )
+        return Problem(float(self._goal["alpha"]), float(self._goal["beta"]), self._sparsity.problem.tol)
 
     @property
     def calibrate_at(self) -> int:
         """When a small network is next calibrated: after so many samples, before anything else is done."""
-        return int(self._calibration["due_at"])
+        return int(self._goal["due_at"])
 
     def add_nodes(self, count: int, n_samples: int) -> None:
         in_warm_up = np.full(count, self.judging.least_overlap == math.inf)
@@ -89,7 +71,7 @@ class Schedule:
         if self._n_joined > len(self.dual) / 20:
             self.hasten(n_samples)
         if len(self.dual) >= LARGE:
-            self._calibration["due_at"] = _NEVER
+            self._goal["due_at"] = NEVER
 
     def hasten(self, n_samples: int, within: int = _SHORT_INTERVAL) -> None:
         """Review soon, because the distances are about to change a lot."""
@@ -99,28 +81,31 @@ class Schedule:
     def skip_unread(self, n_samples: int, unread_until: int) -> None:
         """Drop the calibrations that will be started afresh before anyone reads."""
         if _next_afresh(n_samples) <= unread_until:
-            self._calibration["due_at"] = _NEVER
+            self._goal["due_at"] = NEVER
 
-    def review(self, store: Store, n_samples: int, unread_until: int, is_afresh: bool = False) -> None:
-        """Set the next review, and call for a calibration under `judging`."""
-        size, calibration, self._postponed = len(self.dual), self._calibration, None
+    def review(self, store: Store, n_samples: int, unread_until: int, calm_for: int, is_afresh: bool) -> None:
+        """Call for a calibration under `judging`, and set the next review. No node changes for `calm_for`."""
+        size, goal, self._postponed = len(self.dual), self._goal, None
         is_sparing = n_samples < _EARLY or (size >= _SPARING_FROM and store.memory >= 2 * store.span)
         longest = (
             store.memory / (2 if is_sparing else 4) if size >= LARGE else max(store.span / 4, _USUAL_INTERVAL)
         )
         self._interval, self._n_joined = _power_of_two(min(2 * self._interval, longest)), 0
-        self.review_at = min(_next_multiple(n_samples, self._interval), _next_afresh(n_samples))
-        calibration["span"], calibration["due_at"] = store.span, _NEVER
+        is_settled = size < LARGE and n_samples >= _EARLY and self._interval >= _USUAL_INTERVAL
+        self.review_at = min(
+            _next_multiple(n_samples + calm_for * is_settled, self._interval), _next_afresh(n_samples)
+        )
+        goal["span"], goal["due_at"] = store.span, NEVER
         if is_afresh or size >= LARGE or n_samples == _next_afresh(n_samples - 1):
-            self.dual[:], calibration["miss"] = 0.0, 0.0
-            calibration["gap"], calibration["wander"] = (
-                _power_of_two(store.span / 32),
+            self.dual[:], goal["miss"] = 0.0, 0.0
+            goal["gap"], goal["wander"] = (
+                _power_of_two(store.span / 16),
                 4 * _WANDER**2 / max(store.span, 1),
             )
         if self._sparsity.degree is None:
             return
         if size < LARGE:
-            calibration["due_at"] = n_samples
+            goal["due_at"] = n_samples
         elif (
             self.review_at > unread_until
         ):  # `pin` owes nothing to earlier reviews, so it can wait for a read
@@ -133,12 +118,12 @@ class Schedule:
         source, self._postponed = self._postponed(), None
         sparsity = self._sparsity._replace(problem=self.problem)
         optimum, dual = pin(source, sparsity, dual[: len(source.judging.excluded)])
-        self._calibration["alpha"], self._calibration["beta"], _ = optimum.problem
+        self._goal["alpha"], self._goal["beta"], _ = optimum.problem
         return optimum, dual
 
     def to_state(self) -> State:
         return {
-            "calibration": {name: self._calibration[name].item() for name in _LEARNED},
+            "goal": {name: self._goal[name].item() for name in _LEARNED},
             "dual": self.dual.copy(),
             "least_overlap": self.judging.least_overlap,
             "excluded": self.judging.excluded.copy(),
@@ -151,7 +136,7 @@ class Schedule:
     def from_state(cls, state: State, sparsity: Sparsity) -> "Schedule":
         schedule = cls(sparsity)
         for name in _LEARNED:
-            schedule._calibration[name] = state["calibration"][name]
+            schedule._goal[name] = state["goal"][name]
         schedule.dual = state["dual"].copy()
         schedule.judging = Judging(state["least_overlap"], state["excluded"].copy())
         schedule.review_at, schedule._interval = state["review_at"], state["interval"]
@@ -160,28 +145,20 @@ class Schedule:
 
 
 @inlined
-def calibrate(pairs: Sums, least_overlap: float, bench: Workbench, dual: Floats, calibration: Any) -> None:
-    """Do the calibration that is due, and set the next for when the degree may have wandered."""
-    work, n_edges = bench.active.state.point, 0.0
-    for node in range(len(dual)):
-        work[node] = dual[node]
-    degree, usual = calibration.degree, calibration.miss
-    alpha, miss, first_miss = approach(
-        pairs, least_overlap, bench, degree, calibration.tie, calibration.alpha, usual
-    )
-    for node in range(len(dual)):
-        dual[node] = max(work[node], 0.0)
-        n_edges += (work[node] > 0) * degree / 2
-    change = min(abs(first_miss - usual), 4 * _WANDER)
-    calibration.wander += (change * change / calibration.gap - calibration.wander) * 0.25
+def plan_calibration(goal: Any, change: float, dual: Floats) -> None:
+    """Set the next calibration for when the degree may have wandered, given the latest `change` of miss."""
+    n_edges = 0.0
+    for value in dual:
+        n_edges += (value > 0) * goal.degree / 2
+    goal.wander += (min(change * change, (4 * _WANDER) ** 2) / goal.gap - goal.wander) * 0.25
     # With few edges, a change of one or two is a large share and cannot be helped.
     bearable = max(_WANDER, 2 / n_edges) if n_edges else 0.0
-    steady_for = max(bearable * bearable / max(calibration.wander, 1e-12), calibration.span / 24)
-    longest, gap = min(2.0 * calibration.gap, calibration.span / 4, steady_for), 4
+    shortest = max(goal.span / 24, min(goal.span / 8, float(_SHORT_INTERVAL)))
+    steady_for = max(bearable * bearable / max(goal.wander, 1e-12), shortest)
+    longest, gap = min(min(2.0 * goal.gap, goal.span / 4), steady_for), 4
     while 2 * gap <= longest:
         gap *= 2
-    calibration.alpha, calibration.beta, calibration.miss, calibration.gap = alpha, alpha, miss, gap
-    calibration.due_at = (calibration.due_at // gap + 1) * gap
+    goal.gap, goal.due_at = gap, (goal.due_at // gap + 1) * gap
 
 
 def _power_of_two(longest: float) -> int:

@@ -4,7 +4,7 @@ A small network's candidates are all of its pairs. A large one's come from a sea
 `horizon` samples.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from streamgl.arrays import Flags, Floats
 from streamgl.distances.lookahead import ORIGIN, Lookahead
 from streamgl.distances.source import Sums
 from streamgl.distances.store import Store
-from streamgl.graph import Graph
+from streamgl.graph import Graph, GraphRun
 from streamgl.inputs.tables import Nodes
 from streamgl.kernels.jit import bound
 from streamgl.kernels.simd import LANES, aligned_empty
@@ -21,7 +21,7 @@ from streamgl.solver.candidates import Candidates, TooManyCandidatesError
 from streamgl.solver.fixed import Solver
 from streamgl.solver.problem import Optimum
 from streamgl.stream.degree import new_workbench
-from streamgl.stream.follow import DONE, EDGES_AT_ONCE, PROGRESS, STALLED, Desk, Graphs, follow
+from streamgl.stream.follow import EDGES_AT_ONCE, PASSED, PROGRESS, STALLED, Desk, Graphs, follow
 from streamgl.stream.horizon import HorizonChooser, longest_horizon
 from streamgl.stream.schedule import LARGE, Schedule
 
@@ -40,7 +40,8 @@ class Tracker:
         self._lookahead: Lookahead | None = None
         self._candidates: Candidates
         self._room: tuple[Desk, Graphs] | None = None
-        self._follow: Callable[[int, int, int], tuple[int, int]]
+        self._follow: Callable[[int, int, int], tuple[int, int, int]]
+        self._graphs: Graphs
         self._offset = 0
 
     @property
@@ -74,7 +75,12 @@ class Tracker:
 
     def start(self, n_samples: int, asleep: Flags) -> None:
         """Follow on from `n_samples`, if that is worth it. A search takes the nodes `asleep` to stay so."""
-        room, store, schedule = self._room, self._store, self._schedule
+        room, store, schedule, progress = self._room, self._store, self._schedule, self._progress
+        progress["growth"] = 1 / store.memory
+        if self._lookahead is not None and self._lookahead.rewind(self._candidates.pairs):
+            progress["offset"] = self._offset = n_samples - ORIGIN
+            progress["until"] = -1
+            return
         self.stop()
         problem, judging, size = schedule.problem, schedule.judging, len(asleep)
         if size < LARGE or judging.allowed is not None:
@@ -87,10 +93,9 @@ class Tracker:
                 return
             lookahead, reach = store.lookahead(judging, plan.horizon, asleep), plan.reach
         self._candidates = Candidates(lookahead, self._dual, problem.unit, reach)
-        progress, self._offset = self._progress, n_samples - ORIGIN
+        self._offset = n_samples - ORIGIN
         progress["tol"], progress["least_overlap"] = problem.tol, judging.least_overlap
         progress["offset"], progress["horizon"] = self._offset, ORIGIN + lookahead.horizon
-        progress["growth"] = 1 / store.memory
         self._bind(lookahead, room, self._dual[:, None])
         self._lookahead = lookahead
 
@@ -99,7 +104,7 @@ class Tracker:
         self._lookahead = self._room = None
         if lookahead is not None:
             candidates = self._candidates
-            del self._candidates, self._follow
+            del self._candidates, self._follow, self._graphs
             if candidates.n_searches:
                 costs = self._store.costs(len(self._dual))
                 self._chooser.review(lookahead.horizon, candidates, int(self._progress["n_members"]), costs)
@@ -128,43 +133,38 @@ class Tracker:
         last = n_samples - self._offset
         self._follow(last + 1, 1, last)
 
-    def graphs(self, nodes: Nodes, counts: range, times: Sequence[float | None]) -> Iterator[list[Graph]]:
+    def graph(self, nodes: Nodes, n_samples: int, time: float) -> Graph | None:
+        """The graph after the last sample that is queued, unless the tracker is off or has had to stop."""
+        moment = n_samples - self._offset
+        while self._lookahead is not None:
+            reason, count, n_edges = self._follow(moment, 1, moment)
+            if count:
+                sources, targets, weights, facts = self._graphs
+                _, alpha, beta, error = facts[0].tolist()
+                edges = sources[:n_edges].copy(), targets[:n_edges].copy(), weights[:n_edges].copy()
+                return Graph(nodes, *edges, alpha, beta, error, n_samples, None if time != time else time)
+            self._serve(reason)
+        return None
+
+    def graphs(self, nodes: Nodes, counts: range, times: Floats) -> Iterator[Iterator[Graph]]:
         """The graphs after each of the `counts` of samples, some at a time. May stop short."""
         while counts and self._lookahead is not None:
-            if found := self.next_graphs(nodes, counts, times):
-                yield found
-                counts, times = counts[len(found) :], times[len(found) :]
+            reason, count, n_edges = self._follow(
+                counts[0] - self._offset, counts.step, counts[-1] - self._offset
+            )
+            sources, targets, weights, facts = self._graphs
+            edges = sources[:n_edges].copy(), targets[:n_edges].copy(), weights[:n_edges].copy()
+            found = GraphRun(nodes, edges, facts[:count].copy(), counts, times)
+            counts, times = counts[count:], times[count:]
+            self._serve(reason)
+            yield found.graphs()
 
-    def next_graphs(self, nodes: Nodes, counts: range, times: Sequence[float | None]) -> list[Graph]:
-        """The first few of `graphs`. It gives none if it has first had to search, or has had to stop."""
-        assert self._room is not None
-        reason, count = self._follow(counts.start - self._offset, counts.step, counts[-1] - self._offset)
-        found, start = [], 0
-        if count:
-            sources, targets, weights, facts = self._room[1]
-            rows = facts[:count].tolist()
-            size = int(rows[-1][0])
-            sources, targets, weights = sources[:size].copy(), targets[:size].copy(), weights[:size].copy()
-            for (stop, alpha, beta, error), n_samples, time in zip(rows, counts, times, strict=False):
-                edges = slice(start, start := int(stop))
-                found.append(
-                    Graph(
-                        nodes,
-                        sources[edges],
-                        targets[edges],
-                        weights[edges],
-                        alpha,
-                        beta,
-                        error,
-                        n_samples,
-                        time,
-                    )
-                )
+    def _serve(self, reason: int) -> None:
+        """Do what `follow` could not."""
         if reason == STALLED:
             self.stop()
-        elif reason != DONE:
+        elif reason == PASSED:
             self._search()
-        return found
 
     def _search(self) -> None:
         assert self._room is not None
@@ -186,13 +186,13 @@ class Tracker:
         pairs, caps, schedule = self._candidates.pairs, self._candidates.caps, self._schedule
         n_pairs, width = len(pairs.sources), len(lookahead.queue.weights)
         if room is None or len(room[0].distances) < n_pairs or len(room[0].weights) < width:
-            degree = schedule.calibration["degree"].item() if len(caps) < LARGE else 0.0
+            degree = schedule.goals["degree"].item() if len(caps) < LARGE else 0.0
             room = _new_room(
                 len(caps), n_pairs + n_pairs // 2 * bool(self._candidates.n_searches), width, degree
             )
         room[0].active.state.point[:] = dual
-        self._room, self._progress["until"] = room, -1
-        records = schedule.calibration, self._progresses
+        self._room, self._graphs, self._progress["until"] = room, room[1], -1
+        records = schedule.goals, self._progresses
         self._follow = bound(
             follow, pairs, caps, lookahead.queue, *room, schedule.dual, *records, n_integers=3
         )

@@ -94,6 +94,7 @@ def test_a_processor_without_wide_vectors_gives_the_same_graphs(tmp_path):
 def test_an_upgrade_recompiles_a_kernel_whose_own_file_is_unchanged(tmp_path):
     (package := tmp_path / "copy_of_streamgl").mkdir()
     shutil.copy(jit.__file__, package)
+    (package / "__init__.py").touch()
     header = "from copy_of_streamgl import jit\n"
     (package / "whole.py").write_text(
         f"{header}from copy_of_streamgl.piece import piece\n"
@@ -104,3 +105,20 @@ def test_an_upgrade_recompiles_a_kernel_whose_own_file_is_unchanged(tmp_path):
         (package / "piece.py").write_text(f"{header}@jit.inlined\ndef piece():\n    return {value}\n")
         printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
         assert printed.split() == [str(value), str(n_cached)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("set_up", "cause"),
+    [
+        ("import os; os.environ['NUMBA_DISABLE_JIT'] = '1'", "NUMBA_DISABLE_JIT must not be set"),
+        (
+            "from numba.core import caching as c; c.IndexDataCacheFile.__init__ = lambda *a, **k: None",
+            "does not work with Numba",
+        ),
+    ],
+)
+def test_a_numba_that_cannot_serve_is_named(set_up, cause):
+    program = f"{set_up}; from streamgl import GraphLearner"
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert cause in ran.stderr.splitlines()[-1]

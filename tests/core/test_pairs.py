@@ -35,7 +35,7 @@ def restricting(kind, size, seed=0):
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
 @pytest.mark.parametrize("kind", ["allowed", "forbidden", "both"])
-@pytest.mark.parametrize("size", [25, 510])
+@pytest.mark.parametrize("size", [25, pytest.param(510, marks=pytest.mark.slow)])
 def test_every_graph_is_the_optimum_of_the_restricted_problem(memory, kind, size):
     table, (pairs, may) = with_gaps(smooth(size, 150), 0.05), restricting(kind, size)
     parameters = {"standardize": False, "degree": 4, **memory, **pairs}
@@ -92,6 +92,7 @@ def test_fewer_allowed_pairs_than_the_degree_asks_for_are_all_edges():
     assert learned(smooth(12), allowed=[]).graph.n_edges == 0
 
 
+@pytest.mark.slow
 def test_memory_follows_the_allowed_pairs_under_a_half_life():
     size = 30_000
     table = np.random.default_rng(0).normal(size=(40, size)).cumsum(axis=1)

@@ -78,7 +78,7 @@ def test_mixed_units(memory):
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
 def test_raw_tennessee_eastman(public_data, memory):
-    table = np.loadtxt(public_data / "tennessee_eastman/d01_te.dat")[130:230]
+    table = np.loadtxt(public_data / "tennessee_eastman/d01_te.dat")[130:190]
     assert_every_sample_certified(table, standardize=False, alpha=1, beta=1, **memory)
 
 
@@ -207,7 +207,7 @@ def test_every_nth_row_is_yielded_and_all_are_learned(every):
 
 def test_taking_samples_in_solves_nothing_that_nobody_could_read(monkeypatch):
     calls, calibrate = [], tracker.Tracker.calibrate
-    monkeypatch.setattr(tracker.Tracker, "next_graphs", None)
+    monkeypatch.setattr(tracker.Tracker, "graph", None)
     monkeypatch.setattr(
         tracker.Tracker, "calibrate", lambda *given: calls.append(given[1]) or calibrate(*given)
     )

@@ -113,3 +113,11 @@ def test_bad_input_is_refused():
         baselines.FusedOnlineDPG(SIZE).update(np.ones(3))
     with pytest.raises(InputError, match="dual"):
         baselines.FusedOnlineDPG(SIZE, dual=np.ones(3))
+
+
+def test_the_rival_at_equal_accuracy_keeps_within_its_tolerance():
+    rival = baselines.CertifiedFDPG(SIZE, ALPHA, BETA, gamma=0.02)
+    for sample in TABLE[:60]:
+        weights = rival.update(sample)
+        exact = pair_weights(solve(rival.distances, ALPHA, BETA, tol=1e-8).graph)
+        assert np.linalg.norm(weights - exact) <= 1e-3 * np.linalg.norm(weights)

@@ -21,9 +21,10 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _schedule(old: dict[str, Any]) -> dict[str, Any]:
-    calibration = {name: old[name] for name in ("alpha", "beta", "miss", "wander", "gap")} | {
+    goal = {name: old[name] for name in ("alpha", "beta", "miss", "wander", "gap")} | {
+        "slope": np.inf,
         "span": 4.0 * old["interval"],
         "due_at": old["due_at"] if old["due_at"] < old["full_at"] and len(old["dual"]) < 500 else 1 << 62,
     }
     kept = ("dual", "least_overlap", "excluded", "interval", "n_joined")
-    return {name: old[name] for name in kept} | {"calibration": calibration, "review_at": old["full_at"]}
+    return {name: old[name] for name in kept} | {"goal": goal, "review_at": old["full_at"]}
