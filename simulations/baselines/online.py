@@ -120,7 +120,7 @@ class CertifiedFDPG(OnlineDPG):
     within `tol`. `size` is the number of nodes, `alpha` and `beta` fix the problem, and `gamma` forgets.
 
     >>> CertifiedFDPG(3).update(np.array([0.0, 0.1, 3.0])).round(1).tolist()
-    [0.9, 0.0, 0.1]
+    [1.0, 0.0, 0.1]
     """
 
     def __init__(

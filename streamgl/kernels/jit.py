@@ -62,7 +62,7 @@ def inlined(function: Function) -> Function:
 
 
 def merged(function: Function) -> Function:
-    """A `piece` with one caller, into whose source it is merged: what it calls is then optimised once less."""
+    """A `piece` that is merged into its one caller's source, so what it calls is optimised once less."""
     return cast(Function, numba.njit(function, inline="always", **_BARE))
 
 

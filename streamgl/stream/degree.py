@@ -90,9 +90,9 @@ def approach(pairs: Sums, least_overlap: float, bench: Workbench, goals: Any) ->
         if is_lost:
             level, goal.slope = _guess(pairs, least_overlap, bench, goal.tie), math.inf
         is_gentle = is_warm and goal.slope < _STEEP
-        tol = _ROUGH if is_gentle else _FINE
+        tol, slope = (_ROUGH, max(goal.slope, 0.7)) if is_gentle else (_FINE, slope)
         listed, miss = _attempt(pairs, least_overlap, bench, goal.degree, n_judged, math.exp(level), tol)
-        lowest = _lowest_level(listed, bench, goal.tie) if miss > AIM else -math.inf
+        lowest = _lowest_level(listed, bench, goal.tie, level) if miss > AIM else -math.inf
         first_miss = first_miss if attempt else miss
         is_lost = is_warm and (abs(miss - goal.miss) > LOST or level < lowest - LOST)
         if is_lost:
@@ -150,8 +150,8 @@ def _attempt(
 
 
 @piece
-def _lowest_level(listed: Pairs, bench: Workbench, tie: float) -> float:
-    """The level under which the graph can hardly thin out.
+def _lowest_level(listed: Pairs, bench: Workbench, tie: float, level: float) -> float:
+    """The level under which the graph, which is at `level`, can hardly thin out.
 
     Copies of a sensor stay joined at any alpha, and each distinct signal keeps an edge. So the signals are
     counted, not the nodes, and the scale is set by the nodes that have no copy.
@@ -174,8 +174,11 @@ def _lowest_level(listed: Pairs, bench: Workbench, tie: float) -> float:
             n_single, logs = n_single + 1, logs + math.log(dual[node])
     if not n_edges:
         return math.inf
-    worst = _WORST_FOR_A_FOREST if n_edges < n_signals else _WORST_CONDITION
-    return max(logs / n_single - math.log(worst) if n_single else -math.inf, math.log(_LEAST_ALPHA * tie))
+    scale, least = logs / n_single if n_single else -math.inf, math.log(_LEAST_ALPHA * tie)
+    if n_edges < n_signals:
+        return max(scale - math.log(_WORST_FOR_A_FOREST), least)
+    just_a_forest = level - 2 * math.log(n_edges / n_signals) - 0.2
+    return max(max(scale - math.log(_WORST_CONDITION), just_a_forest), least)
 
 
 @piece

@@ -82,6 +82,7 @@ class Engine:
         first sample's nodes all join, to keep a table's order.
         """
         schedule, n_samples = self._schedule, self.n_samples
+        self._stop_if_ahead()
         if self._is_new():
             self._add_nodes(columns)
         self._unread_until = n_samples + n_unread
@@ -124,7 +125,8 @@ class Engine:
             or n_samples + count >= self._schedule.review_at
         ):
             return False
-        return not self.clock.is_timed or min(self.clock.retention(times).tolist()) >= _OUTAGE
+        is_steady = not self.clock.is_timed or min(self.clock.retention(times).tolist()) >= _OUTAGE
+        return is_steady and n_samples == self._tracker.n_samples
 
     def take(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
         """Standardise a block and queue it in the tracker. Gives what `remember` must then be given."""
@@ -189,6 +191,7 @@ class Engine:
             ends = np.empty(0, np.uint32)
             return Graph(nodes, ends, ends, np.empty(0), *self._schedule.problem[:2], 0.0, n_samples, time)
         optimum = None
+        self._stop_if_ahead()
         if not tracker.is_on:
             optimum = self._catch_up()
             if len(nodes) < LARGE:
@@ -247,6 +250,11 @@ class Engine:
         engine._reviewed_at = state["reviewed_at"]
         engine._restrict()
         return engine
+
+    def _stop_if_ahead(self) -> None:
+        """An interrupt, such as Ctrl-C, may have left samples in the tracker that were never learned."""
+        if self._tracker.n_samples != self.n_samples:
+            self._tracker.stop()
 
     def _is_new(self) -> bool:
         return not self.n_samples and not self.index.nodes

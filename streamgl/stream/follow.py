@@ -137,13 +137,8 @@ def follow(
         else:
             while wanted <= progress.carried:
                 n_edges = _gather(active.members, progress.n_members, wanted - start, graphs, n_edges)
-                facts = graphs.facts[n_graphs]
-                facts[0], facts[1], facts[2], facts[3] = (
-                    n_edges,
-                    alpha,
-                    beta,
-                    active.state.bound[0, wanted - start],
-                )
+                facts, bound = graphs.facts[n_graphs], active.state.bound[0, wanted - start]
+                facts[0], facts[1], facts[2], facts[3] = n_edges, alpha, beta, bound
                 wanted, n_graphs = wanted + every, n_graphs + 1
             for node in range(len(dual)):
                 store(dual, node, dual[node, LANES - 1])

@@ -88,7 +88,7 @@ class Intake:
         return engine
 
     def _peek(self) -> Graph | None:
-        """The graph after the buffer, which stays where it is: storing a sample costs more than solving it."""
+        """The graph after the buffer, which stays as it is: storing a sample costs more than solving it."""
         engine, buffer = self._engine, self._buffer
         start, stop = buffer.n_taken, buffer.count
         if start == stop or buffer.columns is not engine.index.nodes:

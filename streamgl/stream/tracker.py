@@ -43,6 +43,7 @@ class Tracker:
         self._follow: Callable[[int, int, int], tuple[int, int, int]]
         self._graphs: Graphs
         self._offset = 0
+        self.n_samples = 0  # with those that are queued
 
     @property
     def is_on(self) -> bool:
@@ -76,7 +77,7 @@ class Tracker:
     def start(self, n_samples: int, asleep: Flags) -> None:
         """Follow on from `n_samples`, if that is worth it. A search takes the nodes `asleep` to stay so."""
         room, store, schedule, progress = self._room, self._store, self._schedule, self._progress
-        progress["growth"] = 1 / store.memory
+        progress["growth"], self.n_samples = 1 / store.memory, n_samples
         if self._lookahead is not None and self._lookahead.rewind(self._candidates.pairs):
             progress["offset"] = self._offset = n_samples - ORIGIN
             progress["until"] = -1
@@ -126,6 +127,7 @@ class Tracker:
 
     def take(self, samples: Floats, retention: Floats) -> int:
         """Queue as many of the next samples as the candidates hold for, and say how many."""
+        self.n_samples += len(samples)
         return 0 if self._lookahead is None else self._lookahead.take(samples, retention)
 
     def calibrate(self, n_samples: int) -> None:

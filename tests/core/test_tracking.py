@@ -306,3 +306,20 @@ def test_an_interrupt_while_a_list_grows_loses_nothing(monkeypatch, one_by_one):
         distance_to_optimum(graph, learned(table[: graph.n_samples]).distances) <= graph.error_bound <= 1e-3
     )
     assert_same_graph(list(follow())[-1], learned(table).graph)
+
+
+def test_an_interrupt_while_a_block_is_calibrated_leaves_graphs_true(monkeypatch):
+    table, calibrate = smooth(20, 500), tracker.Tracker.calibrate
+    learner = learned(table[:300], standardize=False)
+    assert learner.graph.n_edges
+
+    def interrupted(*given):
+        calibrate(*given)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tracker.Tracker, "calibrate", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            list(learner.track(table[300:400], every=50))
+    *_, last = learner.track(table[400:])
+    assert_certified(last, learner.distances, 1e-3)
