@@ -182,6 +182,12 @@ class _Networks:
 
         A checkpoint that conflicts with the options does fail the query: going on would consume every
         network's input and learn none of it.
+
+        >>> import pandas
+        >>> networks = _Networks(Recipe(interval=60, every=100), Layout(node="node", values=("value",)), 50)
+        >>> rows = pandas.DataFrame({"node": ["roof", None], "time": 0.0, "value0": 21.5})
+        >>> networks.advance("plant", rows, None)[0]
+        [b'{"type":"skipped","counts":{"rows with no node or no time":1},"network":"plant"}']
         """
         pipeline = Pipeline.start(
             self.recipe, None if saved is None else checkpoint.loads(saved), self.layout
