@@ -40,7 +40,7 @@ class Api:
     ) -> None:
         self._console = console
         self._collectors: list[Collector] = [Metrics(console), *([] if registry is None else [registry])]
-        self._healthy = healthy
+        self._is_connected = healthy or (lambda: True)
         routes = [
             Route("/", self._page),
             Route("/healthz", self._health),
@@ -60,7 +60,7 @@ class Api:
         return Response(render("console"), headers=_HEADERS, media_type="text/html")
 
     async def _health(self, _: Request) -> Response:
-        if self._healthy is not None and not self._healthy():
+        if not self._is_connected():
             return _json({"status": "disconnected"}, 503)
         return _json({"status": "ended" if self._console.has_ended else "ok"})
 
@@ -78,7 +78,8 @@ class Api:
             }
             for name, network in self._console.networks.items()
         ]
-        return _json({"title": text(self._console.title), "networks": networks})
+        title = text(self._console.title)
+        return _json({"title": title, "connected": self._is_connected(), "networks": networks})
 
     async def _overview(self, request: Request) -> Response:
         network = self._network(request)

@@ -30,7 +30,7 @@ class Console:
     ['north']
     """
 
-    def __init__(self, title: str = "streamgl", sensors: Mapping[str, Sensor] | None = None) -> None:
+    def __init__(self, title: str = "console", sensors: Mapping[str, Sensor] | None = None) -> None:
         self.title = title
         self.has_ended = False
         self._sensors = sensors

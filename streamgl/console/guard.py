@@ -29,12 +29,10 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
-        host = headers.get("host", "")
-        if self._token is None and not is_loopback(_without_port(host)):
+        if self._token is None and not is_loopback(_without_port(headers.get("host", ""))):
             return _refused(403, "without STREAMGL_TOKEN, the console answers only as localhost or 127.0.0.1")
         is_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
-        is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not is_link
-        if is_foreign or headers.get("origin", f"//{host}").partition("//")[2] != host:
+        if _is_from_another_site(headers) and not is_link:
             return _refused(403, "requests from other sites are refused")
         if self._token is None or scope["path"] in _WITHOUT_DATA:
             return None
@@ -44,6 +42,13 @@ class Guard:
         return _refused(
             401, "send the token as 'Authorization: Bearer TOKEN'", {"WWW-Authenticate": "Bearer"}
         )
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """By the browser's own word, which also holds behind a proxy. It gives none over plain remote HTTP."""
+    if "sec-fetch-site" in headers:
+        return headers["sec-fetch-site"] not in ("none", "same-origin")
+    return "origin" in headers and headers["origin"].partition("//")[2] != headers.get("host")
 
 
 def _without_port(host: str) -> str:

@@ -1,7 +1,7 @@
 """Each sensor's alarm and score for Prometheus, within a limit on series."""
 
 from collections.abc import Iterator
-from operator import itemgetter
+from itertools import chain, islice
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -46,23 +46,23 @@ class Metrics(Collector):
                 add("network_score", status.score, network=name)
                 add("network_silent", recording.is_silent, network=name)
 
-        sensors = [
-            (node not in status.alarms, name, node, status)
-            for name, status in ((name, recording.status) for name, recording in networks)
-            for node in {**status.scores, **status.alarms}
-        ]
-        acknowledged = {
-            (name, node)
-            for name, recording in networks
-            for alarm in recording.status.standing
-            for node in (alarm.nodes if alarm.acknowledged and alarm.type in ACCUSING else ())
-        }
-        for is_calm, name, node, status in sorted(sensors, key=itemgetter(0))[:MAX_SENSORS]:
-            add("sensor_alarm", not is_calm, network=name, node=text(node))
-            add("sensor_score", status.scores.get(node, 0), network=name, node=text(node))
-            if not is_calm:
-                add("sensor_acknowledged", (name, node) in acknowledged, network=name, node=text(node))
+        statuses = [(name, recording.status) for name, recording in networks]
+        alarmed = (
+            (name, node, status, alarm)
+            for name, status in statuses
+            for alarm in status.standing
+            for node in (alarm.nodes if alarm.type in ACCUSING else ())
+        )
+        calm = ((name, node, s, None) for name, s in statuses for node in s.scores if node not in s.alarms)
+        for name, node, status, alarm in islice(chain(alarmed, calm), MAX_SENSORS):
+            labels = {"network": name, "node": text(node)}
+            add("sensor_alarm", alarm is not None, **labels)
+            add("sensor_score", status.scores.get(node, 0), **labels)
+            if alarm is not None:
+                add("sensor_acknowledged", alarm.acknowledged, **labels)
 
-        add("omitted", max(len(sensors) - MAX_SENSORS, 0), what="sensors")
+        add(
+            "omitted", max(sum(len(status.scores) for _, status in statuses) - MAX_SENSORS, 0), what="sensors"
+        )
         add("omitted", max(len(networks) - MAX_NETWORKS, 0), what="networks")
         yield from gauges.values()

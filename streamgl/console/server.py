@@ -52,7 +52,7 @@ def serving(
         lifespan="off",
         ws="none",
         log_config=None,
-        log_level="critical",  # a browser that vanishes is no news
+        log_level="error",  # a malformed request is no news
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=_CLOSING_SECONDS,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,8 +39,8 @@ class Documents:
         positions: Positions | None = None,
     ) -> None:
         self._recording = recording
-        self._labels = {name: sensor.label for name, sensor in (sensors or {}).items()}
-        self._positions = checked(positions_of(sensors or {})) | checked(positions)
+        self._sensors = sensors or {}
+        self._overruling = checked(positions)
         self._named: tuple[Mapping[Hashable, int], dict[str, Hashable]] = {}, {}
         self._points: dict[Hashable, list[float]] = {}
         self._n_placed = self._laid_out_after = 0
@@ -68,7 +69,7 @@ class Documents:
         sensors = [
             {
                 "node": name,
-                "label": self._labels.get(name),
+                "label": self._sensors[name].label if name in self._sensors else None,
                 "position": self._points[node],
                 "score": round(status.scores[node], 2) if node in status.scores else None,
                 "alarm": status.alarms.get(node),
@@ -139,6 +140,11 @@ class Documents:
             "targets": targets,
             "weights": _rounded(weights, _typical(weights) / 200),
         }
+
+    @cached_property
+    def _positions(self) -> Positions:
+        """Found on first use, since most of a service's networks are never looked at."""
+        return positions_of(self._sensors) | self._overruling
 
     def _names(self, nodes: Mapping[Hashable, int]) -> dict[str, Hashable]:
         if (named := self._named)[0] is not nodes:

@@ -10,7 +10,19 @@ from string import Template
 from streamgl.report.documents import Document, Documents, text, to_json
 
 # In order of dependence. They share one scope, since a page opened from a file can import nothing.
-_SCRIPTS = ("words", "dom", "source", "changes", "chart", "map", "lists", "panels", "main")
+_SCRIPTS = (
+    "words",
+    "dom",
+    "source",
+    "changes",
+    "chart",
+    "map",
+    "lists",
+    "panels",
+    "state",
+    "commands",
+    "main",
+)
 
 
 def render(title: str, documents: Documents | None = None) -> bytes:

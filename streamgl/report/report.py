@@ -49,7 +49,7 @@ class Report:
     def __init__(
         self,
         path: str | os.PathLike[str],
-        title: str = "streamgl",
+        title: str = "report",
         positions: Positions | None = None,
         sensors: Mapping[str, Sensor] | None = None,
     ) -> None:

@@ -5,6 +5,7 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -16,7 +17,7 @@ from streamgl import Event, GraphLearner, Monitor
 from streamgl.cli import main
 from streamgl.connectors.blocks import Samples
 from streamgl.connectors.pipeline import Pipeline
-from streamgl.console import Console, api, metrics, serving
+from streamgl.console import Console, api, metrics, pace, serving
 from streamgl.errors import InputError, StreamglError
 from tests.support.plant import FAULTY, HOSTILE, NAMES, SILENT, readings, times
 from tests.support.prerequisites import unavailable
@@ -228,6 +229,7 @@ def test_browsers_that_stall_or_vanish_hold_up_nobody(http, pipeline):
     [
         ("/api/networks", {"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
         ("/api/networks", {"Host": "[::1]:9000", "Sec-Fetch-Site": "same-origin"}, 200),
+        ("/api/networks", {"Origin": "https://proxy.example", "Sec-Fetch-Site": "same-origin"}, 200),
         ("/", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),  # a link in an alert
         ("/", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"}, 403),
         ("/", {"Host": "plant.example"}, 403),
@@ -288,3 +290,16 @@ def test_promtool_accepts_the_metrics_and_the_example_rules(http):
     used = {word for word in (EXAMPLES / "alerts.yml").read_text().split() if word.startswith("streamgl_")}
     assert used
     assert all(f"\n{name}" in exposed for name in used)
+
+
+def test_recurring_work_spends_its_credit_and_then_keeps_to_its_share(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, thread_time=lambda: clock.now)
+    monkeypatch.setattr(pace, "time", clock)
+    job, turns = pace.Pace(share=0.02, credit=1.0), 0
+    while clock.now < 500:
+        if job.is_due:
+            with job.working():
+                clock.now += 0.1 if turns else 20  # the first compiles
+            turns += 1
+        clock.now += 0.01
+    assert 0.1 * turns == pytest.approx(1.0 + 0.02 * 480, abs=0.3)

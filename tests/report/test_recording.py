@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -200,3 +201,16 @@ def test_the_command_line_takes_labels_and_leaves_a_blank_coordinate_unplaced(
     assert third[1] < 0
     assert overview["notes"] == ["Sensors without a position (1) sit in rows below the rest."]
     assert (overview["sensitivity"] is not None) == (command == "monitor")
+
+
+@pytest.mark.slow
+def test_a_year_of_a_real_network_keeps_every_reading_at_its_time(public_data, tmp_path):
+    source, path = public_data / "beijing" / "pm25_ground.txt", tmp_path / "run.html"
+    assert CliRunner().invoke(main, ["monitor", str(source), "--report", str(path)]).exit_code == 0
+    trace = contents(path)["sensor"]["001022"]
+    shown = pd.Series(trace["observed"], pd.to_datetime(trace["time"], unit="s"))
+    assert shown["2015-04-16 16:00"] == 3
+    assert (
+        shown.dropna().to_dict()
+        == pd.read_csv(source, index_col=0, parse_dates=True)["001022"].dropna().to_dict()
+    )

@@ -2,7 +2,8 @@
 
 const LEAD = 64; // samples by which a change may precede its event
 const SETTLING = 300; // samples after which the learner has the new network
-const SURE = 3, LIKELY = 0.5; // in standard deviations of a weight's noise
+const SURE = 3,
+  LIKELY = 0.5; // in standard deviations of a weight's noise
 
 const strongestFirst = (p, q) => Math.abs(q.weight) - Math.abs(p.weight);
 
@@ -22,8 +23,12 @@ function byPair(frame) {
 /** The sensors that have most of their strength in `frame` on `some` of its edges. */
 function mostlyOn(some, frame) {
   const balance = new Map();
-  for (const [edges, factor] of [[edgesOf(frame), -1], [some, 2]]) {
-    for (const { a, b, weight } of edges) for (const end of [a, b]) balance.set(end, (balance.get(end) ?? 0) + factor * Math.abs(weight));
+  for (const [edges, factor] of [
+    [edgesOf(frame), -1],
+    [some, 2],
+  ]) {
+    for (const { a, b, weight } of edges)
+      for (const end of [a, b]) balance.set(end, (balance.get(end) ?? 0) + factor * Math.abs(weight));
   }
   return new Set([...balance].filter(([, sum]) => sum > 0).map(([node]) => node));
 }
@@ -36,14 +41,23 @@ function mostlyOn(some, frame) {
 function compare(earlier, later) {
   if (later.compared?.since === earlier.sample) return later.compared.changes;
   const [before, after] = [earlier, later].map(byPair);
-  const moves = [...after].filter(([pair]) => before.has(pair)).map(([pair, edge]) => Math.abs(edge.weight - before.get(pair).weight));
+  const moves = [...after]
+    .filter(([pair]) => before.has(pair))
+    .map(([pair, edge]) => Math.abs(edge.weight - before.get(pair).weight));
   const noise = 1.48 * (quantile(moves, 0.5) ?? 0);
   const missing = (from, other, sign) => {
-    const faintest = moves.length ? quantile([...other.values()].map(({ weight }) => Math.abs(weight)), 0.02) : 0;
-    return [...from].filter(([pair]) => !other.has(pair))
+    const faintest = moves.length
+      ? quantile(
+          [...other.values()].map(({ weight }) => Math.abs(weight)),
+          0.02,
+        )
+      : 0;
+    return [...from]
+      .filter(([pair]) => !other.has(pair))
       .map(([, edge]) => ({ ...edge, sign, isSure: Math.abs(edge.weight) > faintest + SURE * noise }));
   };
-  const [gained, lost] = [missing(after, before, "gained"), missing(before, after, "lost")], all = [...gained, ...lost];
+  const [gained, lost] = [missing(after, before, "gained"), missing(before, after, "lost")],
+    all = [...gained, ...lost];
   const traded = mostlyOn(gained, later).intersection(mostlyOn(lost, earlier));
   const changed = traded.union(new Set(all.filter(({ isSure }) => isSure).flatMap(({ a, b }) => [a, b])));
   const isBelieved = ({ a, b, weight }) => Math.abs(weight) > LIKELY * noise && (changed.has(a) || changed.has(b));
@@ -60,6 +74,6 @@ function framesAround(event, frames, events) {
   const lastBeforeNext = frames.findLast(({ sample }) => sample > event.sample && sample < next);
   return {
     before: frames.findLast(({ sample }) => sample <= event.sample - LEAD) ?? frames[0],
-    after: (settled ?? frames.at(-1))?.sample >= next ? lastBeforeNext ?? settled : settled,
+    after: (settled ?? frames.at(-1))?.sample >= next ? (lastBeforeNext ?? settled) : settled,
   };
 }

@@ -27,13 +27,17 @@ const choice = (command, chosen, options) =>
 /** Give `parent` these children by changing those it has, so that focus, scrolling and a click survive. */
 function fill(parent, ...children) {
   const identity = (node) => `${node.nodeName} ${node.dataset?.do} ${node.dataset?.on} ${node.dataset?.key}`;
-  const spare = Map.groupBy([...parent.childNodes].reverse(), identity), focused = document.activeElement;
+  const spare = Map.groupBy([...parent.childNodes].reverse(), identity),
+    focused = document.activeElement;
   const wanted = present(children).map((child) => {
-    const fresh = child instanceof Node ? child : new Text(child), old = spare.get(identity(fresh))?.pop();
+    const fresh = child instanceof Node ? child : new Text(child),
+      old = spare.get(identity(fresh))?.pop();
     return old ? reshape(old, fresh) : fresh;
   });
   for (const node of [...spare.values()].flat()) node.remove();
-  wanted.forEach((node, index) => parent.childNodes[index] === node || parent.insertBefore(node, parent.childNodes[index]));
+  wanted.forEach(
+    (node, index) => parent.childNodes[index] === node || parent.insertBefore(node, parent.childNodes[index]),
+  );
   if (focused !== document.activeElement && parent.contains(focused)) focused.focus({ preventScroll: true });
 }
 
@@ -53,12 +57,17 @@ function showTip({ clientX, clientY } = {}, ...lines) {
   tip.textContent = present(lines).join("\n");
   tip.hidden = !tip.textContent;
   const left = clientX + 14 + tip.offsetWidth < innerWidth ? clientX + 14 : clientX - 14 - tip.offsetWidth;
-  Object.assign(tip.style, { left: `${Math.max(4, left)}px`, top: `${Math.max(4, clientY - 10 - tip.offsetHeight)}px` });
+  Object.assign(tip.style, {
+    left: `${Math.max(4, left)}px`,
+    top: `${Math.max(4, clientY - 10 - tip.offsetHeight)}px`,
+  });
 }
 
 /** Tell a hover, a click and a drag on `plot` apart. Each handler gets points as [x, y] within it. */
 function followPointer(plot, { hover, click, drag, drop }) {
-  let down = null, last = null, isDragging = false;
+  let down = null,
+    last = null,
+    isDragging = false;
   const pointOf = ({ clientX, clientY }) => {
     const { x, y } = plot.getBoundingClientRect();
     return [clientX - x, clientY - y];

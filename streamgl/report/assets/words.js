@@ -21,13 +21,22 @@ const moment = ([sample, time]) => ({ sample, time });
 // Small numbers are taken to count from the start of a run, not from 1970.
 const isDate = (time) => time !== null && time >= 1e8 && time < 3.25e10;
 const isoTime = (time) => new Date(Math.round(time * 1000)).toISOString();
-const date = (time) => isoTime(time).replace("T", " ").replace(/(:00)?\.000Z$|Z$/, "");
+const date = (time) =>
+  isoTime(time)
+    .replace("T", " ")
+    .replace(/(:00)?\.000Z$|Z$/, "");
 const when = (at) => (isDate(at.time) ? date(at.time) : `sample ${count(at.sample)}`);
 
 function duration(seconds) {
-  const units = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+    ["s", 1],
+  ];
   if (seconds < 59.5) return `${significant(seconds, 2)} s`;
-  const whole = Math.round(seconds), index = units.findIndex(([, size]) => whole >= size);
+  const whole = Math.round(seconds),
+    index = units.findIndex(([, size]) => whole >= size);
   const [[large, largeSize], [small, smallSize]] = units.slice(index);
   const rest = Math.floor((whole % largeSize) / smallSize);
   return `${count(Math.floor(whole / largeSize))} ${large}${rest ? ` ${rest} ${small}` : ""}`;
@@ -56,13 +65,21 @@ function particulars({ type, details }, nameOf) {
     disagree?.length && `disagrees with ${listed(disagree.map(nameOf), disagree.length, 2)}`,
     samples && `${type === "sensor_silent" ? "no reading for" : "after"} ${counted(samples, "sample")}`,
     seconds && `for ${duration(seconds)}`,
-    ...Object.entries(rest).filter(([, value]) => value !== null).map(([key, value]) =>
-      `${key.replaceAll("_", " ")} ${typeof value === "number" && value % 1 ? significant(value, 3) : value}`),
-  ].filter(Boolean).join(" · ");
+    ...Object.entries(rest)
+      .filter(([, value]) => value !== null)
+      .map(
+        ([key, value]) =>
+          `${key.replaceAll("_", " ")} ${typeof value === "number" && value % 1 ? significant(value, 3) : value}`,
+      ),
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /** Rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front. */
 function csv(rows) {
   const quoted = (text) => `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
-  return rows.map((row) => `${row.map((cell) => (typeof cell === "string" ? quoted(cell) : cell ?? ""))}\r\n`).join("");
+  return rows
+    .map((row) => `${row.map((cell) => (typeof cell === "string" ? quoted(cell) : (cell ?? "")))}\r\n`)
+    .join("");
 }
