@@ -27,8 +27,9 @@ groups:
         annotations:
           summary: No readings are arriving
 
+      # While the broker does not answer, the sensors' series may be absent too.
       - alert: StreamglDown
-        expr: up{job="streamgl"} == 0
+        expr: up{job="streamgl"} == 0 or streamgl_connected == 0
         for: 2m
         labels:
           severity: page

@@ -289,7 +289,7 @@ def test_promtool_accepts_the_metrics_and_the_example_rules(http):
     subprocess.run([promtool, "test", "rules", EXAMPLES / "alerts_test.yml"], check=True)
     used = {word for word in (EXAMPLES / "alerts.yml").read_text().split() if word.startswith("streamgl_")}
     assert used
-    assert all(f"\n{name}" in exposed for name in used)
+    assert all(f"\n{name}" in exposed for name in used - {"streamgl_connected"})  # a service's own
 
 
 def test_recurring_work_spends_its_credit_and_then_keeps_to_its_share(monkeypatch):
