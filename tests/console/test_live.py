@@ -109,6 +109,9 @@ def test_a_link_and_a_token_lead_to_one_sensor_of_many_networks(open_page):
         list(pipeline.feed(Samples(tuple(NAMES), readings(count))))
     with serving(console, 0, token=token) as address:
         page = open_page(f"{address}#network=calm&node=s9")
+        page.fill("#token", "a guess")
+        page.press("#token", "Enter")
+        expect(page.locator("#trouble")).to_have_text("That is not the token.")
         page.fill("#token", token)
         page.press("#token", "Enter")
         expect(page.locator("#facts")).to_contain_text("30 samples")

@@ -134,6 +134,7 @@ async function fetchAll({ mustAsk, mustDraw }) {
     state.isLocked = error.status === 401;
     if (error.status === 404) fetchedAt.networks = -Infinity;
     const reason = error.status ? `The console answered: ${error.message}.` : "The console does not answer.";
-    state.trouble = state.isLocked ? "" : `${reason} What you see may be out of date.`;
+    const wrongToken = sessionStorage.getItem("token") === null ? "" : "That is not the token.";
+    state.trouble = state.isLocked ? wrongToken : `${reason} What you see may be out of date.`;
   }
 }
