@@ -26,8 +26,8 @@ from streamgl.console import Console, serving
 from streamgl.simulations import Scenario, geometric
 
 PAGES, POLL_SECONDS = 10, 0.5
-ROUNDS, ROUND_SECONDS = 3, 1.0
-CASES = [(30, 1, 40_000), (30, 256, 40_000), (300, 256, 20_000)]  # sensors, samples a block, samples untimed
+ROUNDS, ROUND_SECONDS = 5, 1.0
+CASES = [(30, 1, 40_000), (30, 256, 40_000), (300, 256, 10_000)]  # sensors, samples a block, samples untimed
 
 
 class Stream:
@@ -54,7 +54,7 @@ class Stream:
 def ask_as_pages(address, is_open):
     def page(number):
         def get(path):
-            link.request("GET", f"/api/{path}{'&' if '?' in path else '?'}network=watched")
+            link.request("GET", f"/api/{path}")
             return link.getresponse().read()
 
         seen, link = {}, http.client.HTTPConnection(urlsplit(address).netloc)
@@ -84,8 +84,8 @@ def throughput() -> None:
     for n_nodes, block, head_start in CASES:
         console, is_open = Console(), context.Event()
         plain, unwatched, watched = streams = [Stream(n_nodes) for _ in range(3)]
-        console.watch("unwatched", unwatched.pipeline)
-        console.watch("watched", watched.pipeline)
+        Console().watch("", unwatched.pipeline)
+        console.watch("", watched.pipeline)
         for stream in streams:
             stream.feed(head_start)
         with serving(console, 0) as address:

@@ -16,7 +16,7 @@ from streamgl.report.recording import KINDS, Recording
 _REST = 0.25  # seconds before anything is made anew
 _WATCHED_FOR = 5.0  # seconds after a page last asked
 _MOST_CACHED = 32
-_SOLVING_SHARE = 0.015  # of the time, for each kind of frame: once for the past, and once for the present
+_SOLVING_SHARE = 0.01  # of the time, for each kind of frame: once for the past, and once for the present
 _CREDIT = 1.5  # seconds, so that a file that is read at once still gets its frames
 _NETWORKS_KEPT_IN_FULL = 4
 
