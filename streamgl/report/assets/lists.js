@@ -72,7 +72,8 @@ function drawAlarms(state) {
   const cards = alarms.slice(0, shown).map((alarm) => {
     const { name, tone, isWide } = eventKind(alarm.type),
       who = listed(alarm.nodes.slice(0, 3).map(nameOf), alarm.nodes.length);
-    const more = [isWide && who && `most at ${who}`, alarm.type !== "sensor_silent" && particulars(alarm, nameOf)];
+    const brief = { ...alarm, details: { ...alarm.details, disagree: null } }; // its event has the rest
+    const more = [isWide && who && `most at ${who}`, alarm.type !== "sensor_silent" && particulars(brief, nameOf)];
     return html(
       "div",
       { class: `alarm ${tone} ${alarm.acknowledged ? "acknowledged" : ""}`, "data-key": alarm.id },
@@ -128,7 +129,7 @@ function sensorTable(state, sensors) {
         tabindex: sensor === stop ? 0 : -1,
         "aria-current": node === state.sensor,
       },
-      html("td", { title: name }, key(tone, label ?? node), label !== null && quiet(` ${node}`)),
+      html("td", { title: `${node}: ${name}` }, key(tone, label ?? node), label && state.query && quiet(` ${node}`)),
       isMonitored &&
         [
           alarms ? time : quiet("–"),
