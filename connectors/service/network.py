@@ -147,7 +147,8 @@ class ServedNetwork:
         self._told = set(findings)
 
     def to_state(self) -> State:
-        parts = {"pipeline": self.pipeline.to_state(), "numbering": self._numbering.to_state()}
+        pipeline = self.pipeline.to_state(lean=self._config.by_key)  # all are written at each checkpoint
+        parts = {"pipeline": pipeline, "numbering": self._numbering.to_state()}
         return {"key": self.key, "heard_at": self.heard_at, "decoder": self._decoder.to_state()} | parts
 
     @classmethod
