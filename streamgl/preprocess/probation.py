@@ -26,6 +26,7 @@ _RECURRING = 2.2  # new levels; an offset that comes and goes makes 2
 _SHORTEST_STUCK = 6.0
 _LONGEST_HEALTHY = 100.0  # beyond the weight of the statistics
 _YOUNG = 64.0  # the weight of statistics that a few markers spoil, and that are soon learned again
+_ALL_WHOLE = 1e15  # about where floats stop having fractions
 _HELD_END = f.HELD + PROBATION * LANES
 
 
@@ -100,7 +101,7 @@ def suspect_marker(node: Floats) -> None:
 def _is_customary(value: float, least_other: float) -> bool:
     """Whether a value that lies apart is so like a marker that it need not repeat to be withheld."""
     is_nines = value == 99 or value == 999 or value == 9999  # `in` is slow to compile
-    return is_nines or (value < 0 <= least_other and value == math.floor(value))
+    return is_nines or (-_ALL_WHOLE < value < 0 <= least_other and value == math.floor(value))
 
 
 @inlined

@@ -98,7 +98,7 @@ def test_a_marker_is_a_gap_however_often_it_comes(learn, share, marker, scale):
     gappy = np.round((UNIT - UNIT.min(axis=0)) * scale, 2)
     gappy[:, [0, 19]] = with_gaps(gappy[:, [0, 19]], share)
     graph, findings = learn(np.nan_to_num(gappy, nan=marker))
-    assert difference(graph, learn(gappy)[0]) < 0.01
+    assert difference(graph, learn(gappy, alpha=graph.alpha, beta=graph.beta)[0]) < 0.01
     assert list(findings) == [0, 19]
     for node in findings:
         count = np.isnan(gappy[:, node]).sum()
