@@ -99,7 +99,12 @@ def compare(name: str, cases: list[Wired], largest_lasso: int) -> list[float]:
         spent = seconds(lambda: found.extend(f1(graphical_lasso(table), true) for table, true in cases))
         lasso, lasso_time = float(np.mean(found)), duration(spent / len(cases))
     (own_time,) = fastest(lambda: learn_links(table), rounds=3)
-    print_row(name, *(f"{score:.2f}" for score in (*scores, lasso)), duration(own_time), lasso_time)
+    print_row(
+        name,
+        *(f"{score:.2f}".replace("nan", "-") for score in (*scores, lasso)),
+        duration(own_time),
+        lasso_time,
+    )
     return [*scores, lasso]
 
 

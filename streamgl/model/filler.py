@@ -54,10 +54,9 @@ class Filler:
                 self._readings[node, follows_gap] = np.nan
         self._low = np.fmin.reduce(self._readings, axis=1, keepdims=True, initial=np.nan)
         self._high = np.fmax.reduce(self._readings, axis=1, keepdims=True, initial=np.nan)
-        self._is_switch = ~((self._readings > self._low) & (self._readings < self._high)).any(
-            axis=1, keepdims=True
-        )
-        self._is_switch &= (self._readings == self._readings).sum(axis=1, keepdims=True) >= _FEWEST_READINGS
+        is_between = (self._readings > self._low) & (self._readings < self._high)
+        is_known = np.isfinite(self._readings).sum(axis=1) >= _FEWEST_READINGS
+        self._is_switch = (is_known & ~is_between.any(axis=1))[:, None]
 
     def filled(self, with_errors: bool = False, without_wild: bool = False) -> Estimates:
         """The table. With `without_wild`, wild readings are gaps, unless the estimate is extreme too."""
@@ -68,9 +67,7 @@ class Filler:
         scores = series[:, LEAD:]
         if without_wild:
             is_borne_out = np.sign(scales.scores(table.T)) * scores > _EXTREME
-            is_borne_out[self._counters] = (
-                True  # it is an increment that is wild, and either total may be right
-            )
+            is_borne_out[self._counters] = True  # of a wild increment, either total may be right
             table = np.where(self._wild & ~is_borne_out.T, np.nan, table)
         return self._estimates(table, scores, gaps if with_errors else None, self._low, self._high)
 

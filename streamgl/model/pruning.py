@@ -140,10 +140,8 @@ def _measure(local: Neighborhoods, standing: _Standing, n_ends: Floats) -> None:
                 strength = max(min(partial * standing.signs[pair], 1 - 1e-12), -1 + 1e-12)
                 freedom = max(local.counts[node, slot] - degree - 2, 0.0)
                 if n_ends[pair]:
-                    strength, freedom = (
-                        (strength + standing.strengths[pair]) / 2,
-                        min(freedom, standing.freedom[pair]),
-                    )
+                    strength = (strength + standing.strengths[pair]) / 2
+                    freedom = min(freedom, standing.freedom[pair])
                 standing.strengths[pair], standing.freedom[pair], n_ends[pair] = strength, freedom, 1
 
 
@@ -178,9 +176,8 @@ def _beyond_noise(local: Neighborhoods, standing: _Standing, excess: Floats) -> 
                     continue
                 root, closeness = np.sqrt(standing.freedom[pair]), abs(correlation[0, far])
                 # A go-between is clearly closer to both ends than they are to each other.
-                if (1 - min(abs(correlation[0, near]), abs(correlation[near, far]))) * (
-                    1 + 2 / root
-                ) < 1 - closeness:
+                further = 1 - min(abs(correlation[0, near]), abs(correlation[near, far]))
+                if further * (1 + 2 / root) < 1 - closeness:
                     between = members[node, near]
                     for slot, second in enumerate(pairs[between]):
                         if second >= 0 and members[between, slot] == members[node, far]:
