@@ -187,7 +187,7 @@ class Cleaner:
         table[:, angles] = np.cos(np.radians(degrees))
         filler = Filler(table, nodes + tuple(object() for _ in angles), self._learner.rules, pairs)
         self._note(filler.findings)
-        values, errors = filler.filled(with_errors, without_wild=True)
+        values, errors = filler.filled(with_errors, without_doubtful=True)
         least = np.where((degrees < 0).any(axis=0), -180.0, 0.0)
         turned = (np.degrees(np.arctan2(values[:, len(nodes) :], values[:, angles])) - least) % 360 + least
         values[:, angles] = np.where(np.isnan(degrees), turned, degrees)

@@ -17,6 +17,7 @@ from streamgl.preprocess.rules import WILD, Rules
 from streamgl.preprocess.whole import screen
 
 _EXTREME = 3.0  # standard deviations
+_NEAR = 2.0  # likewise
 _FEWEST_READINGS = 16
 _OVERLAP = 16  # samples of the table that are solved again with the later ones
 _COVERAGE, _NORMAL_QUANTILE = 0.9, 1.645
@@ -37,16 +38,21 @@ class Filler:
 
     def __init__(self, table: Floats, nodes: Nodes, rules: Rules, pairs: OpenPairs) -> None:
         screened, self.findings = screen(table, nodes, rules)
-        found = [self.findings.get(node) for node in nodes]
-        declared = [value for value, is_marker in rules.markers.items() if is_marker]
-        self._markers = [(slice(None), value) for value in declared] + [
-            (slice(column, column + 1), value)
-            for column, one in enumerate(found)
-            if one
-            for value in one.markers
-        ]
-        self._counters = np.flatnonzero([bool(one and one.is_counter) for one in found])
-        self._pairs, self._table, self._wild = pairs, self._without_markers(table), screened.wild
+        found = {column: self.findings[node] for column, node in enumerate(nodes) if node in self.findings}
+        self._counters = np.array([column for column in found if found[column].is_counter], np.int64)
+        self._markers = [(slice(None), value) for value, is_marker in rules.markers.items() if is_marker]
+        self._near_markers: list[tuple[slice, float]] = []
+        for column, finding in found.items():
+            others = screened.values[screened.scores[:, column] == screened.scores[:, column], column]
+            for value in finding.markers:
+                # One that lies near may be the sensor's limit, so it is kept, though not learned from.
+                is_near = (
+                    len(others)
+                    and np.abs(others - value).min() < _NEAR * others.std()
+                    and not finding.is_counter
+                )
+                (self._near_markers if is_near else self._markers).append((slice(column, column + 1), value))
+        self._pairs, self._table, self._wild = pairs, _without(table, self._markers), screened.wild
         self._readings = np.ascontiguousarray(np.where(screened.wild, np.nan, screened.values).T)
         for node in self._counters.tolist():  # the mean rate over a gap is not that of the sample after it
             follows_gap = np.isnan(np.roll(self._table[:, node], 1))
@@ -58,27 +64,26 @@ class Filler:
         is_known = np.isfinite(self._readings).sum(axis=1) >= _FEWEST_READINGS
         self._is_switch = (is_known & ~is_between.any(axis=1))[:, None]
 
-    def filled(self, with_errors: bool = False, without_wild: bool = False) -> Estimates:
-        """The table. With `without_wild`, wild readings are gaps, unless the estimate is extreme too."""
+    def filled(self, with_errors: bool = False, without_doubtful: bool = False) -> Estimates:
+        """The table. With `without_doubtful`, near markers and lone wild readings are gaps too."""
         table = self._table
-        if not np.isnan(table).any() and not (without_wild and self._wild.any()):
+        if without_doubtful:
+            table = _without(table, self._near_markers)
+            if self._wild.any():
+                table[self._wild & ~self._is_borne_out()] = np.nan
+        if not np.isnan(table).any():
             return Estimates(table, np.zeros(table.shape) if with_errors else None)
-        scales, _, series, gaps = self._smoothed
-        scores = series[:, LEAD:]
-        if without_wild:
-            is_borne_out = np.sign(scales.scores(table.T)) * scores > _EXTREME
-            is_borne_out[self._counters] = True  # of a wild increment, either total may be right
-            table = np.where(self._wild & ~is_borne_out.T, np.nan, table)
-        return self._estimates(table, scores, gaps if with_errors else None, self._low, self._high)
+        _, _, series, gaps = self._smoothed
+        return self._estimates(table, series[:, LEAD:], gaps if with_errors else None, self._low, self._high)
 
     def continued(self, later: Floats, with_errors: bool = False) -> Estimates:
         """The last of the samples `later`, which follow the table's."""
-        later = self._without_markers(later)
+        later = _without(later, self._markers)
         if not np.isnan(later[-1]).any():
             return Estimates(later[-1], np.zeros(later.shape[1]) if with_errors else None)
         scales, equations, earlier, _ = self._smoothed
         table = np.vstack([self._tail, later])
-        readings = np.array(later.T)
+        readings = _without(later, self._near_markers).T.copy()
         readings[self._counters] = counters.increments(table[-len(later) - 1 :, self._counters]).T
         fence = WILD * scales.slopes(self._high)
         readings[(fence > 0) & ((readings < self._low - fence) | (readings > self._high + fence))] = np.nan
@@ -128,11 +133,21 @@ class Filler:
         reach = float(np.quantile(ratios, _COVERAGE)) if len(ratios) >= 20 else 0.0
         return reach / _NORMAL_QUANTILE or 1.0
 
-    def _without_markers(self, table: Floats) -> Floats:
-        table = np.where(np.abs(table) < LARGEST_READING, table, np.nan)
-        for columns, marker in self._markers:
-            table[:, columns][table[:, columns] == marker] = np.nan
-        return table
+    def _is_borne_out(self) -> Flags:
+        """Whether a wild reading may be real: its estimate is extreme, or neighbours have read as much."""
+        scales, equations, series, _ = self._smoothed
+        rows, nodes = np.nonzero(self._wild)
+        values, usual = self._table[rows, nodes], scales.readings(np.zeros_like(self._low))[nodes, 0]
+        low, high = (bound[equations.partners[nodes], 0] for bound in (self._low, self._high))
+        spans = (low <= np.minimum(values, usual)[:, None]) & (high >= np.maximum(values, usual)[:, None])
+        is_neighbor = equations.coefficients[nodes].any(axis=2)
+        is_borne_out = np.zeros_like(self._wild)
+        is_borne_out[rows, nodes] = (spans & is_neighbor).sum(axis=1) > 1
+        is_borne_out[rows, nodes] |= np.sign(values - usual) * series[nodes, LEAD + rows] > _EXTREME
+        is_borne_out[:, self._counters] = True  # of a wild increment, either total may be right
+        # An event is borne out as a whole.
+        spells = np.where(self._wild, (~self._wild).cumsum(axis=0) * len(series) + np.arange(len(series)), -1)
+        return np.isin(spells, spells[is_borne_out])
 
     def _plausible(self, values: Floats, low: Floats, high: Floats) -> Floats:
         """Within what each sensor has read, and for a switch one of its two values."""
@@ -155,6 +170,14 @@ class Filler:
         return Estimates(
             np.where(is_gap, values.T, table), None if errors is None else np.where(is_gap, errors, 0.0)
         )
+
+
+def _without(table: Floats, markers: list[tuple[slice, float]]) -> Floats:
+    """A copy with NaN for each value in its columns, and for what is too large to be a reading."""
+    table = np.where(np.abs(table) < LARGEST_READING, table, np.nan)
+    for columns, marker in markers:
+        table[:, columns][table[:, columns] == marker] = np.nan
+    return table
 
 
 def _held_out(is_gap: Flags) -> Flags:

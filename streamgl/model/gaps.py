@@ -93,7 +93,7 @@ class Gaps:
         system = self._system
         signs = 2.0 * random.integers(2, size=system.weights.size + len(system.cells), dtype=np.bool_) - 1.0
         noise = np.sqrt(system.weights) * signs[len(system.cells) :].reshape(system.weights.shape)
-        return self._pull(noise) + np.sqrt(system.prior) * signs[: len(system.cells)]
+        return np.asarray(self._pull(noise) + np.sqrt(system.prior) * signs[: len(system.cells)])
 
     def _pull(self, residuals: Floats, equations: Equations | None = None) -> Floats:
         system = self._system

@@ -68,6 +68,14 @@ def test_a_real_peak_is_kept():
     np.testing.assert_array_equal(read(clean("in.csv"))[NAMES[:4]], table)
 
 
+def test_a_rare_state_that_neighbours_know_is_kept():
+    table = rooms()[:, :4]
+    table[:, 1:] -= 30 * (np.arange(800) % 100 < 15)[:, None]
+    table[450:454, 0] -= 25
+    saved(table)
+    np.testing.assert_allclose(read(clean("in.csv"))[NAMES[:4]], table)
+
+
 @pytest.mark.slow
 def test_readings_under_an_alarm_are_replaced_on_request():
     truth = rooms(1200)

@@ -92,6 +92,12 @@ def test_markers_are_gaps_and_a_wild_reading_is_kept_but_misleads_nobody():
     assert (fill(table, markers={-9999: False})[::5, 3] == -9999).all()
 
 
+def test_a_limit_just_beyond_the_other_readings_is_kept():
+    table = with_gaps(rooms())
+    table[::40, 0] = limit = np.nanmax(table[:, 0]) + 1.5
+    assert (fill(table)[::40, 0] == limit).all()
+
+
 def test_a_counter_goes_on_rising_and_a_switch_stays_a_switch():
     power = rooms()[:, 0]
     truth = np.column_stack([power, 1e6 + power.cumsum(), np.arange(800) // 70 % 2, np.full(800, 7.0)])
