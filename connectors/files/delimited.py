@@ -68,9 +68,16 @@ class _Parser:
         self._header_parses = time_among_ids(self._header) is not None
         self.line = sheet.rows[0].line  # the next to be parsed
         self._keys = [str(column) for column in range(len(keys))]  # Arrow's, which any header suits
-        self._values = set(roles.values(keys))
+        self._values = {*roles.values(keys), roles.counter} - {None}
         times = [key for timing in roles.timings for key in timing.parts if key in keys]
-        used = {*self._values, *times, *roles.nodes, *roles.suspects, *roles.splitters}
+        used = {
+            *self._values,
+            *times,
+            *roles.nodes,
+            *roles.suspects,
+            *roles.splitters,
+            *(roles.watch.parts if roles.watch else ()),
+        }
         self._wanted = {key: str(column) for column, key in enumerate(keys) if key in used}
         self._time = str(times[0]) if times else None
         self._ragged: list[Any] = []

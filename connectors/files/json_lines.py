@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
+from typing import Any
 
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.files.chunks import Lines
 from streamgl.connectors.layout import MAX_LINE_BYTES
-from streamgl.connectors.messages.formats import parse_json
+from streamgl.connectors.messages.formats import MAX_DEPTH, parse_json
 from streamgl.connectors.messages.streams import read_messages
+from streamgl.connectors.notes import listing, quote
+from streamgl.connectors.schema.column import ENOUGH_ROWS
 from streamgl.connectors.schema.reader import Reader
 from streamgl.errors import InputError
 
-_JSON = re.compile(r'^\s*(\[\s*)?\{\s*["}]', re.MULTILINE)
+_JSON = re.compile(r'^\s*(\[\s*){0,2}\{\s*["}]', re.MULTILINE)
 _LINE_PROTOCOL = re.compile(r'^(?!#)(\\.|[^\s\\"])+ +(\\.|[^\s\\=,])+=[-+."\dtTfF]', re.MULTILINE)
 
 
@@ -27,7 +30,10 @@ def holds_messages(head: str) -> bool:
 
 def read_lines(head: str, rest: Lines, reader: Reader) -> Iterator[Block | None]:
     """The blocks in the text that starts with `head`. Lines and fields of no use are counted and skipped."""
-    if not _is_one_document(head):
+    following = [*islice(rest, 1)] if head.strip().count("\n") == 0 else [None]
+    rest = chain(following, rest)
+    is_one_line = not following and head.lstrip().startswith(("{", "["))
+    if not (is_one_line or _is_one_document(head)):
         batches = (text if text is None else _lines(text) for text in chain([head], rest))
         yield from read_messages(batches, reader, "line")
         return
@@ -41,12 +47,37 @@ def read_lines(head: str, rest: Lines, reader: Reader) -> Iterator[Block | None]
             )
         yield None
     try:
-        parse_json(document := "".join(parts).encode())
+        content = parse_json(document := "".join(parts).encode())
     except ValueError as error:
         raise InputError(
-            f"{reader.place} is neither one document nor one object on each line: {error}"
+            f"{reader.place} is neither one document nor one object on each line, "
+            f"as `jq -c .` writes them: {error}"
         ) from None
-    yield from read_messages([[document]], reader, "document")
+    tables = dict(_tables(content, "", 0)) if type(content) is dict and [*content] != ["metrics"] else {}
+    if len(tables) > 1:
+        raise InputError(
+            f"{reader.place} holds several tables, {listing(tables)}; write the rows of one on a line each"
+        )
+    for path, rows in tables.items():
+        reader.notes.tell(reader.place, f"the rows are those in {quote(path or '.')}")
+        yield from read_messages([rows], reader, "row")
+    if not tables:
+        yield from read_messages([[document]], reader, "document")
+
+
+def _tables(content: Any, path: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
+    """The lists of rows, and the objects of columns, in which services wrap their answers."""
+    if type(content) is list and len(content) >= ENOUGH_ROWS and {*map(type, content)} == {dict}:
+        yield path, content
+    elif type(content) is dict and depth < MAX_DEPTH:
+        lists = {
+            key: cells for key, cells in content.items() if type(cells) is list and len(cells) >= ENOUGH_ROWS
+        }
+        columns = {key: cells for key, cells in lists.items() if type(cells[0]) not in (dict, list)}
+        if len(columns) > 1 and len({*map(len, columns.values())}) == 1:
+            yield path, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        for key, value in content.items():
+            yield from _tables(value, f"{path}.{key}", depth + 1)
 
 
 def _lines(text: str) -> list[bytes]:

@@ -71,7 +71,8 @@ def survey(
     if not (rows := first_table(_split(lines, separator, n_skipped))):
         return None
     # Titles come first, so the later half tells the width.
-    ((width, _),) = Counter(len(row.cells) for row in reversed(rows[len(rows) // 2 :])).most_common(1)
+    plain = [row for row in rows if not row.cells[0].startswith("#")] or rows
+    ((width, _),) = Counter(len(row.cells) for row in reversed(plain[len(plain) // 2 :])).most_common(1)
     check_width(width)
     full = [row for row in rows if len(row.cells) == width]
     if (start := first_of_data(full)) is None:
@@ -149,6 +150,7 @@ def _holds_numbers(line: str) -> bool:
 
 def _find_separator(lines: list[str]) -> str:
     starts = [line[:10_000] for line in lines if line.strip()][: 2 * _MOST_TITLE_LINES]
+    starts = [line for line in starts if not line.startswith("#")] or starts
     lines = _QUOTED.sub("0", "\n".join(starts)).split("\n")
     lines = [line.strip(" ") for line in lines[len(lines) // 2 :]]
     separator = next(

@@ -25,6 +25,7 @@ from streamgl.errors import InputError
 Message: TypeAlias = bytes | dict[Any, Any] | None
 Parser: TypeAlias = Callable[[Any], Record | list[Record]]
 
+_JUDGED_AGAIN = 100  # records
 _SCANNED_FROM = 1 << 14  # bytes in a batch
 
 
@@ -81,12 +82,13 @@ class Decoder:
         self._reader = Reader(layout, Notes(_unheard, _unheard), layout.time is not None, is_lenient=True)
         self._keys: tuple[Hashable, ...] = ()  # of the latest batch, all of which have been judged
         self._scanner: Any = None
+        self._early: list[Record] | None = []  # the first records, until there are enough to judge again
 
     @classmethod
     def of_file(cls, reader: Reader) -> "Decoder":
         """One for the messages of a file, which `reader` may refuse as a whole."""
         decoder = cls(reader.layout)
-        decoder._reader = reader
+        decoder._reader, decoder._early = reader, None
         return decoder
 
     def decode(
@@ -113,6 +115,7 @@ class Decoder:
             records, origins = self._parse(messages, reasons)
             defaults = None if defaults is None else defaults[origins]
             blocks = self._from_records(_Batch(records, origins, defaults, reasons, gaps))
+            self._judge_again(records)
         return blocks, [Reject(*reject) for reject in sorted(reasons.items())]
 
     def describe(self, fallback: str) -> str:
@@ -138,13 +141,25 @@ class Decoder:
         decoder = cls(layout, *options, **named)
         reader, decoder.refusal = decoder._reader, state["refusal"]
         reader.roles = state["roles"] and Roles.from_state(state["roles"])
+        decoder._early = None if reader.roles else []
         reader.labels, reader.cells.decimal = Labels(state["labels"]), state["decimal"]
         reader.cells.proven, reader.repeated_hour = {*state["decimal_marks"]}, dict(state["repeated_hour"])
         return decoder
 
+    def _judge_again(self, records: list[Record]) -> None:
+        """Messages that trickle in show several devices no less than the same ones in a batch would."""
+        if self._early is None or self._reader.roles is None:
+            return
+        early, self._early = self._early + records[:_JUDGED_AGAIN], None
+        if len(early) < _JUDGED_AGAIN:
+            self._early = early if self._reader.roles.suspects else None
+        elif len(records) < _JUDGED_AGAIN:
+            (again := Decoder(self.layout)).decode(early)
+            self.refusal = again.refusal
+
     def _scan(self, messages: Any) -> Table | None:
         """The batch as a table, without parsing, if its messages differ in nothing but their values."""
-        if self._parser is not parse_message or not self._keys:
+        if self._parser is not parse_message or not self._keys or self._early:
             return None
         try:
             sizes = list(map(len, messages))

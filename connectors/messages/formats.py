@@ -11,6 +11,7 @@ MAX_DEPTH = 16
 
 _DIGITS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 _LONG_NUMBER = b"0" * 20
+_SENML_LABELS = {"bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "v", "vs", "vb", "vd", "s", "t", "ut"}
 _SENML_VERSION = 10
 _SENML_ABSOLUTE = 2**28  # a smaller time counts from now
 
@@ -35,11 +36,11 @@ def parse_message(message: bytes) -> Record | list[Record]:
         if len(content) > 1 or type(batch) is not list:
             return content
         content = batch
+    if all(type(part) is list for part in content):  # a list for each device
+        content = [record for part in content for record in part]
     if not content or any(type(record) is not dict for record in content):
         raise ValueError("not a JSON object")
-    is_senml = not {"bn", "n"}.isdisjoint(content[0]) and all(len(key) <= 4 for key in content[0])
-    is_senml &= type(content[0].get("bn", content[0].get("n"))) is str
-    return _resolved(content) if is_senml else list(content)
+    return _resolved(content) if _is_senml(content) else list(content)
 
 
 def parse_json(message: bytes) -> Any:
@@ -111,6 +112,13 @@ def _not_json(message: bytes) -> list[Record]:
         }
         for point in points
     ]
+
+
+def _is_senml(pack: list[Record]) -> bool:
+    """A pack may have labels of its maker's own, but only a base field tells it from other JSON then."""
+    name = next((record[key] for record in pack[:2] for key in ("bn", "n") if key in record), None)
+    labels = {key for record in pack[:2] for key in record if not key.endswith("_")}
+    return type(name) is str and (labels <= _SENML_LABELS or not labels.isdisjoint(("bn", "bt")))
 
 
 def _resolved(pack: list[Record]) -> list[Record]:

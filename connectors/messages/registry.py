@@ -61,7 +61,9 @@ class Registry:
                 return None
             case 401 | 403, _:
                 raise RegistryError(f"HTTP {response.status}; check {USERNAME} and {PASSWORD}")
-        raise RegistryError(f"HTTP {response.status} and no schema at {path}; is that the address of its API?")
+        raise RegistryError(
+            f"HTTP {response.status} and no schema at {path}; is that the address of its API?"
+        )
 
 
 def _json(body: bytes) -> Any:

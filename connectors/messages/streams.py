@@ -6,7 +6,9 @@ from typing import Any
 
 from streamgl.connectors.blocks import Block
 from streamgl.connectors.messages.decode import Decoder, Message, Reject
+from streamgl.connectors.notes import listing
 from streamgl.connectors.schema.reader import BAD_CELLS, Reader
+from streamgl.connectors.schema.roles import SENSOR
 from streamgl.errors import InputError
 
 _BATCH = 1000
@@ -32,6 +34,9 @@ def read_messages(
                 reader.notes.skip(kind, len(found), place, f"a {noun}: {found[0].reason}")
         yield from blocks
         done += len(batch)
+    if reader.roles and SENSOR not in reader.roles.of.values():
+        fields = listing(reader.roles.of, 12)
+        raise InputError(f"{reader.place} has no readings among the fields [{fields}]; lists are not read")
 
 
 def read_stream(stream: Iterable[Any], reader: Reader) -> Iterator[Block | None]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
@@ -19,16 +20,27 @@ Parts: TypeAlias = dict[Column, str]
 _NAMES = {
     part: re.compile(f"[#%]?({pattern})")
     for part, pattern in {
-        "year": "year|yr|yy(yy)?|jahr",
-        "month": "month|mon?|mm|monat",
-        "day": "day|dd|dy|tag",
+        "year": "year|yr|yy(yy)?|ja[ah]r|a[nñ]n?o|ann[eé]e",
+        "month": "month|mon?|mm?|monat|maand|m[eê]se?|mois",
+        "day": "day|dd?|dy|[dt]ag|d[ií]a|giorno|jour",
         "day of the year": r"doy|day[ _]?of[ _]?year|[jy]day|julian[ _]?day|day",
-        "hour": r"(hours?|hr|hh|he|stunde|heure|hora)([ _]?(of[ _]?day|ending|\(?utc\)?))?",
-        "minute": "minutes?|min|mm|mn",
+        "hour": r"(hours?|hr|hh|he|stunde|heure|h?ora|uur)([ _]?(of[ _]?day|ending|\(?utc\)?))?",
+        "minute": "minut[eo]s?|min|mm|mn",
         "second": "seconds?|sec|ss",
     }.items()
 }
+_YEAR = re.compile(r"(19[5-9]|20[0-6])\d")
+_HAS_YEAR = re.compile(r"\b(19|20)\d\d|\d\d?([-/.])\w+\2\d\d")  # without one, a time may well recur
+_YEAR_2200 = 7.3e9
 _RANGE = re.compile(r"\d\d?:\d\d ?-\d\d:\d\d")  # whose end would pass for a zone
+
+
+class TimeError(InputError):
+    """Times that cannot be read for sure. `watch` reads them well enough to see them come again."""
+
+    def __init__(self, reason: str, watch: Timing | None) -> None:
+        super().__init__(reason)
+        self.watch = watch
 
 
 def find_parts(
@@ -56,7 +68,9 @@ def guess_time(free: Sequence[Column]) -> Column | None:
     filled = [column for column in free if column.example]
     named = sorted(filter(Column.is_named_time, filled), key=lambda column: column.name.lower() == "date")
     numeric = (column for at, column in enumerate(filled) if column.counts_time(filled[at - 1]))
-    found: tuple[Iterable[Column], ...] = named, filter(Column.holds_dates, filled), numeric
+    # A count in some unit of the logger's own would pass for a time in centuries to come.
+    sound = (column for column in named if not parse_time(column.example) > _YEAR_2200)
+    found: tuple[Iterable[Column], ...] = sound, filter(Column.holds_dates, filled), named, numeric
     return next((column for columns in found for column in columns), None)
 
 
@@ -76,23 +90,57 @@ def timing_of(parts: Parts, given: str | None, settled: Iterable[str | None]) ->
     what = f"{quote(cells[0])} in the column {' and '.join(quote(column.name) for column in text)}"
     if formats:
         choices = " or ".join(f"--time-format '{time_format}'" for time_format in formats)
-        raise InputError(f"{what} can be read in two ways; settle it with {choices}")
-    raise InputError(f"{what} is not a time in {given or 'a known format'}; see --time-format")
+        raise TimeError(f"{what} can be read in two ways; settle it with {choices}", Timing(keys, formats[0]))
+    watch = Timing(dict.fromkeys(keys, "stamp")) if _HAS_YEAR.search(cells[0]) else None
+    raise TimeError(f"{what} is not a time in {given or 'a known format'}; see --time-format", watch)
 
 
 def check_no_calendar(columns: Sequence[Column]) -> None:
-    """Refuse a year and a month or day among the first columns of a table with no header to say which."""
-    for year, day in pairwise(columns[:5]):
-        is_year = len(set(year.cells)) <= 2 and all(
-            re.fullmatch(r"(19[5-9]|20[0-6])\d", c) for c in year.cells
-        )
-        is_nameless = year.name == str(year.position) and len(year.cells) >= ENOUGH_ROWS
-        if is_nameless and is_year and _reads(day, PARTS["day of the year"]):
+    """Refuse a date in parts among the first columns, whose names do not say which part each holds."""
+    for at, year in enumerate(columns[:4]):
+        if len(year.cells) < ENOUGH_ROWS or not all(map(_YEAR.fullmatch, year.cells)):
+            continue
+        later = [column for column in columns[at + 1 : at + 7] if column.is_code]
+        parts = _in_order([year], later, ["month", "day", "hour", "minute", "second"])
+        if len(parts) < 3 and year.name == str(year.position):
+            parts = _in_order([year], later, ["day of the year", "hour", "minute", "second"])
+        if len(parts) >= (2 if year.name == str(year.position) else 3):
+            flags = " ".join(f"--time {shlex.quote(column.name)}" for column in parts)
             raise InputError(
-                f"the column {year.name} seems to hold the year. Name each column of the time, from the year "
-                f"down, as in --time {year.name} --time {day.name} --time ...; "
-                f"if it is a sensor, --keep {year.name}"
+                f"the column {quote(year.name)} seems to hold the year. Name each column of the time, from "
+                f"the year down, as in {flags}; if it is a sensor, --keep {shlex.quote(year.name)}"
             )
+
+
+def check_one_clock(columns: Sequence[Column]) -> None:
+    """Refuse pairs of a time and a reading, as historians export trends, unless the times agree."""
+    times, readings = columns[::2], columns[1::2]
+    if len(times) < 2 or not all(map(Column.holds_dates, times)) or any(map(Column.holds_dates, readings)):
+        return
+    for other in times[1:] if len(readings) == len(times) else ():
+        # A poller reaches each sensor a moment after the last.
+        n_apart = sum(a[:16] != b[:16] for a, b in zip(times[0].cells, other.cells, strict=True) if b)
+        if 2 * n_apart > len(other.filled):
+            raise InputError(
+                f"each sensor has a column of times of its own, and {quote(other.name)} differs from "
+                f"{quote(times[0].name)}. Put each pair in a file of its own, and give --interval; or, if "
+                f"the rows are whole samples, --time {shlex.quote(times[0].name)}"
+            )
+
+
+def _in_order(found: list[Column], later: list[Column], parts: list[str]) -> list[Column]:
+    """`found` and the longest run of `later` that can be these parts of a time that mostly runs one way."""
+    best = found
+    for at, column in enumerate(later[:2] if parts and len(found) == 1 else later[: bool(parts)]):
+        is_packed = parts[0] == "hour" and max(map(len, column.cells)) > 2
+        if all(map(str.isdecimal, column.cells)) and _reads(column, PARTS["hhmm" if is_packed else parts[0]]):
+            rows = [[*map(int, cells)] for cells in zip(*(c.cells for c in (*found, column)), strict=True)]
+            rises, falls = sum(a < b for a, b in pairwise(rows)), sum(a > b for a, b in pairwise(rows))
+            if 10 * min(rises, falls) <= max(rises, falls):
+                is_done = is_packed or (len(found) > 1 and 2 * (rises + falls) > len(rows))
+                longer = _in_order([*found, column], later[at + 1 :], [] if is_done else parts[1:])
+                best = max(longer, best, key=len)
+    return best
 
 
 def _joined(columns: Sequence[Column]) -> list[str]:

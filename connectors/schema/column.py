@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from streamgl.inputs.timestamps import looks_like_date, parse_time
 ENOUGH_ROWS = 10  # any sensor may rise, or stay whole, for the few rows that a live source has sent so far
 
 _PACKED_DATE = re.compile(r"(19|20)\d{6}|[3-6]\d{4}")  # 20260131, or a spreadsheet's count of days
+_EIGHT_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")  # as no meter keeps to
 _MIDNIGHT = re.compile(r"[ T](0?0:00(:00(\.0+)?)?(Z|\+00:00)?|12:00(:00)? AM)$")
 
 
@@ -69,6 +71,17 @@ class Column:
                 numbers.append(number)
         return np.diff(numbers) if len(numbers) == 1 or len(set(numbers)) > 1 else None
 
+    @cached_property
+    def changes(self) -> list[int]:
+        """The rows that differ from the one above."""
+        return [row for row, (above, cell) in enumerate(pairwise(self.cells), 1) if cell != above]
+
+    def restarts_at(self, rows: list[int]) -> bool:
+        """Whether it counts up by one, and falls back at just these rows."""
+        steps = self._steps_with_restarts
+        is_count = steps is not None and np.mean(steps == 1) >= 0.95
+        return steps is not None and is_count and (np.flatnonzero(steps < 0) + 1).tolist() == rows
+
     def is_named_time(self) -> bool:
         is_plain = names.names_time(self.name) and not names.may_name_time(self.name)
         return is_plain or (names.names_time(self.name) and (self.is_recent() or self._rises()))
@@ -84,7 +97,10 @@ class Column:
     def holds_days(self) -> bool:
         """Whether it holds dates with no time of day, which spreadsheets may write as midnight."""
         if _PACKED_DATE.fullmatch(self.example):
-            return self.name.lower() in ("date", "day", "datum", "yyyymmdd")
+            is_named = self.name.lower() in ("date", "day", "datum", "yyyymmdd")
+            return is_named or (
+                len(self.filled) >= ENOUGH_ROWS and all(map(_EIGHT_DIGITS.fullmatch, self.filled))
+            )
         return looks_like_date(self.example) and all(
             ":" not in cell or _MIDNIGHT.search(cell) for cell in self.cells
         )
@@ -95,12 +111,12 @@ class Column:
             return names.may_name_time(self.name) and self._rises()
         is_telling = len(self.filled) >= ENOUGH_ROWS or self.name == "0"
         return names.mentions_time(self.name) or (
-            is_telling and self.steps is not None and not neighbour.is_recent()
+            is_telling and self._steps_with_restarts is not None and not neighbour.is_recent()
         )
 
     def counts_rows(self, neighbour: "Column") -> bool:
         """Whether it is an index, or a second column of times."""
-        if names.names_index(self.name) or self.is_named_time() or self.holds_dates():
+        if names.names_index(self.name) or self.is_named_time() or self.holds_dates() or self.holds_days():
             return True
         if self.is_recent() and names.mentions_time(self.name):
             return True

@@ -3,15 +3,18 @@
 A wide table counts here as a long one whose rows are all of one node.
 """
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 
+from streamgl.connectors.notes import quote
 from streamgl.connectors.schema import names
 from streamgl.connectors.schema.column import ENOUGH_ROWS, Column, successive
+from streamgl.connectors.schema.pooling import PoolingError
 from streamgl.inputs.numbers import parse_number
 
 # What it takes for a label to mean a second device: any change, a value that keeps coming back, or times that
@@ -24,9 +27,11 @@ _VALUES_COMPARED = 5
 
 
 def suspicion(column: Column, is_long: bool) -> str | None:
-    """When `column` would show a second device or measurement, if it could."""
+    """When `column`, of codes or of places, would show a second device or measurement, if it could."""
     name, n_distinct, n_rows = column.name, len(set(column.filled)), len(column.filled)
-    if not (n_rows and column.is_code) or names.names_index(name):
+    if names.may_name_place(name):
+        return CLASHES if 0 < 4 * n_distinct <= n_rows else None
+    if not n_rows or names.names_index(name):
         return None
     if names.names_quantity(name) and (column.is_text or (is_long and not name.lower().endswith("quantity"))):
         return CHANGES
@@ -40,7 +45,8 @@ def suspicion(column: Column, is_long: bool) -> str | None:
     if is_device or names.may_name_device(name):
         return CHANGES if n_rows >= ENOUGH_ROWS and not is_long else RECURS
     is_label = column.is_text or names.names_id(name) or names.may_name_quantity(name)
-    return CLASHES if is_label or (n_distinct == 1 and n_rows >= ENOUGH_ROWS) else None
+    is_in_runs = n_rows >= ENOUGH_ROWS * n_distinct and (n_distinct == 1 or len(column.changes) < n_distinct)
+    return CLASHES if is_label or is_in_runs else None
 
 
 def find_splitters(
@@ -48,11 +54,11 @@ def find_splitters(
 ) -> list[Column]:
     """Those of `labels`, given with their suspicion, that must join `nodes` in the name of a node."""
     found: list[Column] = []
-    for column in sorted(labels, key=lambda column: _rank(column.name)):
+    for column in sorted(labels, key=lambda column: rank(column.name)):
         others = [value for value in values[: _VALUES_COMPARED + 1] if value not in (column, *found)]
         if others and _splits(column, labels[column], [*nodes, *found], times, others, is_wide=not nodes):
             found.append(column)
-    named = sorted((c for c in labels if labels[c] in (CHANGES, RECURS)), key=lambda c: _rank(c.name))
+    named = sorted((c for c in labels if labels[c] in (CHANGES, RECURS)), key=lambda c: rank(c.name))
     if nodes:
         return found
     if found:  # the device and the measurement belong in the name, though the first rows have only one
@@ -61,7 +67,7 @@ def find_splitters(
             for c in named
             if names.names_device(c.name) and all(names.names_quantity(f.name) for f in found)
         ]
-        quantities = [c for c in named if _rank(c.name) == _QUANTITY and c not in found]
+        quantities = [c for c in named if rank(c.name) == _QUANTITY and c not in found]
         return [*device[:1], *found, *quantities]
     # One reading beside a label is no sample, whether or not a second device has been heard.
     readings = [value for value in values if value not in named and not value.is_text]
@@ -75,10 +81,21 @@ def find_splitters(
     return []
 
 
-def _rank(name: str) -> int:
+def check_one_run(labels: list[Column], indexes: list[Column]) -> None:
+    """Refuse a table with no times, in which a count starts anew whenever a label changes."""
+    for label, index in product(labels, indexes):
+        if label.changes and index.restarts_at(label.changes):
+            raise PoolingError(
+                f"{quote(index.name)} starts anew with each {quote(label.name)}, so these are several "
+                f"devices or runs. Give --node {shlex.quote(label.name)} --time {shlex.quote(index.name)} to "
+                "keep them apart. If they are one, give --one-device"
+            )
+
+
+def rank(name: str) -> int:
     """Of labels that say the same, the one that makes the best name comes first."""
     tests = names.names_device, names.may_name_device, names.names_quantity, names.may_name_quantity
-    return next((rank for rank, test in enumerate(tests) if test(name)), len(tests)) + 2 * (
+    return next((at for at, test in enumerate(tests) if test(name)), len(tests)) + 2 * (
         "unit" in name.lower()
     )
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-_DEVICE = "node|sensor|device|station|mote|site"
+_DEVICE = "node|sensor|device|station|stn|mote|site"
 _PLACE = "dev|location|room|host|entity|machine|meter|turbine|zone|building|asset|logger|topic|mac|serial"
 _NUMBER = "id|no|nr|num|number|code"
+_NUMBER_OF_DEVICE = rf"(id|nr|num[a-z]*|code)_({_DEVICE}|sta)"  # in the order of French
+_POSITION = "lat|latitude|lon|lng|long|longitude|elevation"
 _COUNTED = "sample|tick|frame|rec|record|scan|line|packet|message|msg|row"
 _QUANTITY = "metric|measure(ment|and)?|quantity|variable|param(eter)?|field|units?|property|element|pollutant"
 _OF_READING = r"(.*\.)?_?((sensor|reading|value|data|measurement)_?)?"
@@ -35,26 +37,29 @@ may_name_time = _names("t|ts|sec|seconds?|elapsed")  # Ts is also a surface temp
 
 names_index = _names(
     r"|#|unnamed:_0(\.\d+)?|_index_level_\d+_|level_0|row|row_?(id|n[or])|step"
-    r"|(.*\.)?(index|idx|seq(uence)?(_?(n[or]|num(ber)?))?|f_?cnt|millis)"
+    r"|index|(.*\.)?(idx|seq(uence)?(_?(n[or]|num(ber)?))?|f_?cnt|millis)"
     r"|(.*\.)?up_?time([_(\[]+(ms|s|secs?|seconds|min|h)[)\]]?)?"
     r"|year|month|day|hour|minute|week_?day|day_?of_?(week|year)|doy"
 )
 may_name_index = _names(
-    r"[ikn]|no\.?|nr\.?|zeit|ms|milliseconds|micros(econds)?|(up_?time|elapsed)[_(\[].*"
+    r".*\.index|[ikn]|no\.?|nr\.?|zeit|ms|milliseconds|micros(econds)?|(up_?time|elapsed)[_(\[].*"
     rf"|({_COUNTED})s?[_.]*(#|n[or]\.?|num(ber)?|index|count(er)?)?"
 )
 
 names_id = _names(
-    rf"(.*[_.])?((uu|gu)?id|eui|({_DEVICE}|{_PLACE}|event|batch|run|unit|lot|order)[_.]?({_NUMBER})|"
-    r"protocol|version|firmware)"
+    rf"(.*[_.])?((uu|gu)?id|eui|code|({_DEVICE}|{_PLACE}|event|batch|run|unit|lot|order)[_.]?({_NUMBER})|"
+    rf"protocol|version|firmware)|{_NUMBER_OF_DEVICE}"
 )
 names_flag = _names(r"(.*[_.])?(qc|qa|qf|q?flags?|quality_code)([_.].*)?|(.*\.)?(quality|status|(is_)?valid)")
 names_label = _names(
     r"(is_)?(anomaly|attack|outlier|fault)(_?(label|number))?|label|class|change_?point|.*_(type|category)"
 )
-names_position = _names(r"(.*\.)?(lat|latitude|lon|lng|long|longitude|elevation)")
+names_position = _names(rf"(.*\.)?({_POSITION})(_?[(\[].*)?")
+may_name_place = _names(rf"(.*\.)?({_POSITION}|depth|height|altitude)(_?[(\[].*)?")
 
-names_device = _names(rf"(.*[_.])?({_DEVICE}|{_PLACE})[_.]?({_NUMBER}|name|eui)|(.*\.)?({_DEVICE}|{_PLACE})")
+names_device = _names(
+    rf"(.*[_.])?({_DEVICE}|{_PLACE})s?[_.]?({_NUMBER}|name|eui)|(.*\.)?({_DEVICE}|{_PLACE})|{_NUMBER_OF_DEVICE}"
+)
 numbers_device = _names(rf"(.*\.)?({_DEVICE})")  # whole numbers under `room` or `meter` are readings
 may_name_device = _names(r"(.*\.)?(id|name|tag|tag_?name|key)")
 names_quantity = _names(

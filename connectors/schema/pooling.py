@@ -16,6 +16,7 @@ from streamgl.inputs.timestamps import DAY
 _RETURNS = 3  # a message that is sent twice makes one
 _ENOUGH_ROWS = 10
 _MOST_WITNESSES = 32
+_ROWS_COMPARED = 200
 _REMEMBERED = 4096  # of a node's first readings, and as many of its latest
 _TIME, _VALUE, _STRETCH = range(3)
 # One for each rule by which many put their clocks back.
@@ -120,12 +121,17 @@ class Witnesses:
         """Take in some rows, and give the overlaps that they make."""
         code_of, column_of = ({name: at for at, name in enumerate(names)} for names in (devices[0], keys))
         present = [(device, key) for device, key in self._series if device in code_of and key in column_of]
-        if len(present) < 3 and len(self._series) < _MOST_WITNESSES and values.size:
-            ends = sorted({*range(len(values))[:3], len(values) - 1})
-            for row in ends:
-                columns = np.flatnonzero(np.isfinite(values[row])).tolist()
-                columns = [*columns[:2], *columns[-2:]] if len(devices[0]) == 1 else columns[-1:]
-                present += [(devices[0][devices[1][row]], keys[column]) for column in columns]
+        watched = {code_of[device] for device, _ in present}
+        if values.size and len(self._series) < _MOST_WITNESSES:
+            counts = np.bincount(devices[1])
+            # Two devices under one name have twice the rows of the others.
+            new = {int(counts.argmax())} - watched if counts.max() > 1.5 * np.median(counts) else set()
+            new |= {*devices[1][:3].tolist(), int(devices[1][-1])} if len(present) < 3 else set()
+            for code in sorted(new):
+                columns = _telling(values[np.flatnonzero(devices[1] == code)[:_ROWS_COMPARED]])
+                present += [
+                    (devices[0][code], keys[column]) for column in columns[: 4 if len(counts) == 1 else 1]
+                ]
         unsure = []
         for device, key in dict.fromkeys(present):
             rows = np.flatnonzero(devices[1] == code_of[device])
@@ -183,6 +189,12 @@ class _Series:
             kept = np.hstack([rows[:, :_REMEMBERED], rows[:, -_REMEMBERED:]])
         self._pieces, self._n_rows = [kept], kept.shape[1]
         return None if goes_on else rows
+
+
+def _telling(values: Floats) -> list[int]:
+    """The columns with readings, those that change most often first: a constant is alike on every device."""
+    merit = (np.abs(np.diff(values, axis=0)) > 0).sum(axis=0) + np.isfinite(values).mean(axis=0)
+    return [column for column in np.argsort(-merit, kind="stable").tolist() if merit[column]]
 
 
 def _overlapping(rows: Floats, is_clock_coarse: bool) -> tuple[Ints, Flags]:

@@ -14,12 +14,13 @@ from streamgl.connectors.blocks import MAX_NODES, Block, Readings, Samples, devi
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import Notes, duration, listing, quote
 from streamgl.connectors.schema.cells import Cells
-from streamgl.connectors.schema.devices import CLASHES, RECURS
+from streamgl.connectors.schema.devices import CLASHES, RECURS, rank
 from streamgl.connectors.schema.names import names_value
 from streamgl.connectors.schema.pooling import Labels, Overlap, PoolingError, Witnesses
 from streamgl.connectors.schema.roles import IGNORED, SENSOR, WAITING, Head, Roles, judge
 from streamgl.connectors.schema.timing import NESTED, Coded, Table, each_distinct, in_utc, joined
 from streamgl.errors import InputError
+from streamgl.inputs.numbers import is_number
 from streamgl.inputs.timestamps import may_be_time
 
 BAD_CELLS = "cells that are not numbers"
@@ -120,6 +121,8 @@ class Reader:
             keys, values, None, self._devices(table, self.roles.node_keys), filled, filled.copy(), faults
         )
         self._add_times(table, rows, default_times)
+        if (counter := self.roles.counter) is not None and table.numbers([counter])[1]:
+            self._drop_totals(rows, table.coded(counter))
         if self.roles.splitters:
             key = max(self.roles.splitters, key=lambda key: len(table.coded(key)[0]))
             evidence = f"the {self._noun} {quote(key)} holds {listing(filter(None, table.coded(key)[0]), 3)}"
@@ -135,7 +138,7 @@ class Reader:
 
     def block(self, table: Table, rows: Rows) -> Block:
         """The block of the rows that are kept."""
-        if rows.times is not None and not (self.layout.one_device or self.is_lenient):
+        if not (self.layout.one_device or self.is_lenient):
             self._check_times(table, rows)
         keep = slice(None) if rows.keep.all() else rows.keep
         values, times = rows.values[keep], None if rows.times is None else rows.times[keep]
@@ -153,6 +156,13 @@ class Reader:
         if bad.any():
             rows.faults.append(Fault(kind, np.flatnonzero(bad), explain))
             rows.keep = rows.keep & ~bad
+
+    def _drop_totals(self, rows: Rows, counts: Coded) -> None:
+        cells, codes = counts
+        is_labelled = each_distinct(counts, lambda cell: is_number(cell) or may_be_time(cell)) == 0
+        self._drop(
+            rows, is_labelled, "rows of totals", lambda row: f"it is labelled {quote(cells[codes[row]])}"
+        )
 
     def _values(self, table: Table, faults: list[Fault]) -> tuple[list[Hashable], Floats]:
         """The readings. A column joins with its first number, so that one of words never becomes a node."""
@@ -267,9 +277,13 @@ class Reader:
 
     def _check_times(self, table: Table, rows: Rows) -> None:
         assert self.roles is not None
-        assert rows.times is not None
+        times, watch = rows.times, self.roles.watch
+        if times is None and watch and watch.parts.keys() <= {*table.keys}:
+            times = watch.read(table)
+        if times is None:
+            return
         of, suspects = self.roles.of, [key for key in self.roles.suspects if key in table.keys]
-        suspects = sorted(suspects, key=lambda key: of[key] == SENSOR)[:_MOST_SUSPECTS]
+        suspects = sorted(suspects, key=lambda key: (of[key] == SENSOR, rank(str(key))))[:_MOST_SUSPECTS]
 
         def labels_at(where: Ints) -> dict[Hashable, list[str]]:
             return {
@@ -278,9 +292,7 @@ class Reader:
                 for cells, codes in [table.coded(key)]
             }
 
-        found = self._witnesses.overlaps(
-            self.place, rows.keys, rows.values, rows.times, rows.devices, labels_at
-        )
+        found = self._witnesses.overlaps(self.place, rows.keys, rows.values, times, rows.devices, labels_at)
         for overlap in found:
             if any(timing.is_local for timing in self.roles.timings) and self._is_change_of_clock(overlap):
                 continue
@@ -318,7 +330,7 @@ class Reader:
         )
         otherwise = "If they are one, give --one-device"
         if not (added or by_file):
-            cure = "Put each in a file of its own, and give --node-from-file"
+            cure = "Name what tells them apart with --node, or put each in a file and give --node-from-file"
             return self._refusal(f"{verdict}. {cure}. {otherwise}", PoolingError)
         nodes = [*self.roles.node_keys, *added]
         readings = [key for key in rows.keys if key not in added]
@@ -328,7 +340,8 @@ class Reader:
         flags += [f"--node {shlex.quote(str(key))}" for key in nodes]
         flags += [f"--value {shlex.quote(name)}" for name in values]
         if rows.times is None:
-            flags += [] if self.is_lenient else ["--time COLUMN"]
+            flags += [] if self.is_lenient or self.roles.doubt else ["--time COLUMN"]
+            otherwise = f"Then, {self.roles.doubt}. {otherwise}" if self.roles.doubt else otherwise
         elif not (self.is_long or self.needs_time):
             interval = usual_interval(rows.times, self._devices(table, nodes)[1])
             flags += [f"--interval {duration(interval)}"] if interval else []

@@ -11,9 +11,15 @@ from streamgl.checkpoint import State
 from streamgl.connectors.layout import Layout
 from streamgl.connectors.notes import counted, listing, quote
 from streamgl.connectors.schema import names
-from streamgl.connectors.schema.clocks import check_no_calendar, find_parts, timing_of
+from streamgl.connectors.schema.clocks import (
+    TimeError,
+    check_no_calendar,
+    check_one_clock,
+    find_parts,
+    timing_of,
+)
 from streamgl.connectors.schema.column import ENOUGH_ROWS, Column
-from streamgl.connectors.schema.devices import CHANGES, RECURS, find_splitters, suspicion
+from streamgl.connectors.schema.devices import CHANGES, RECURS, check_one_run, find_splitters, suspicion
 from streamgl.connectors.schema.timing import Timing
 from streamgl.errors import InputError
 from streamgl.inputs.numbers import BLANKS, is_number, parse_number
@@ -49,6 +55,8 @@ class Roles:
     suspects: dict[Hashable, str] = field(default_factory=dict)  # labels that may yet show a second device
     splitters: list[Hashable] = field(default_factory=list)  # those that the first rows show to
     doubt: str | None = None  # why the times cannot be read
+    watch: Timing | None = None  # what still shows them to repeat
+    counter: Hashable = None  # a first column that numbers the rows, in a table with no times
 
     @property
     def node_keys(self) -> list[Hashable]:
@@ -145,7 +153,9 @@ class _Judge:
         self._layout, self._is_open, self._is_first = layout, head.is_open, earlier is None
         self._noun = "field" if head.is_open else "column"
         self._earlier = earlier or Roles()
+        self._watch: Timing | None = None
         self._names = [column.name for column in self._columns]
+        self._n_positions = sum(map(names.names_position, self._names))
         # As Telegraf writes them, and as line protocol and SenML are parsed.
         fields = any(name.startswith("fields.") for name in self._names)
         is_named = fields and any(column.name == "name" and _is_usual(column) for column in self._columns)
@@ -166,6 +176,8 @@ class _Judge:
             self._check_names_nodes(node, [*times, *picked])
         if not (times or picked) and self._is_first:
             check_no_calendar(free)
+        if not layout.time:
+            check_one_clock(free)
         if timings and not doubt:
             of |= dict.fromkeys(times, TIME)
         is_long = bool(nodes or layout.node_from_file)
@@ -175,7 +187,8 @@ class _Judge:
             if of.get(column, IGNORED) != IGNORED or column in times or column.key in earlier.of:
                 continue
             # Beside `sensor2`, `sensor` is one more of them.
-            if column.is_code and (column.is_text or column.name not in series):
+            is_label = column.is_code and (column.is_text or column.name not in series)
+            if is_label or names.may_name_place(column.name):
                 labels[column] = self._suspicion(column, is_long)
             of.setdefault(column, self._role(column, labels.get(column), bool(picked)))
         values = [column for column in self._columns if earlier.of.get(column.key, of.get(column)) == SENSOR]
@@ -185,8 +198,11 @@ class _Judge:
         splitters = (
             [] if layout.one_device else find_splitters(heeded, [*nodes], [] if doubt else times, values)
         )
+        if not (times or nodes or splitters or layout.one_device or layout.node_from_file):
+            check_one_run([c for c in heeded if heeded[c]], [c for c in of if of[c] == INDEX])
         if not (self._is_open and len(self._columns[0].cells) < ENOUGH_ROWS):  # else more rows may settle it
             of = dict.fromkeys(times, INDEX) | of
+        first, is_untimed = self._columns[0], not (times or self._is_open)
         return Roles(
             earlier.of | {c.key: of[c] for c in self._columns if c in of and c.key not in earlier.of},
             {column.key: place for column, place in nodes.items()} | earlier.nodes,
@@ -199,6 +215,8 @@ class _Judge:
                 if not (layout.node_from_file and len(set(column.filled)) < 2)
             ],
             doubt,
+            self._watch,
+            first.key if of.get(first) == INDEX and is_number(first.example) and is_untimed else None,
         )
 
     def _nodes(self) -> dict[Column, int]:
@@ -230,6 +248,7 @@ class _Judge:
         except InputError as error:
             if timings:
                 return timings, [by_key[key] for timing in timings for key in timing.parts], None
+            self._watch = error.watch if isinstance(error, TimeError) else None
             clocks = [c for c in free if names.names_clock(c.name) or c.holds_days()]
             return [], [*times, *given, *clocks], str(error).replace("the column", f"the {self._noun}")
         return timings, times, None
@@ -255,8 +274,8 @@ class _Judge:
             return INDEX
         if is_any_picked:
             return UNPICKED
-        if names.names_position(column.name):
-            return "a position"
+        if names.names_position(column.name) and (self._n_positions > 1 or not column.changes):
+            return "a position"  # alone, an elevation that varies is a lake's or the sun's
         code = next((role for role, test in _CODES.items() if test(column.name)), None)
         if code and column.is_code:
             return code
@@ -276,7 +295,8 @@ class _Judge:
             return False
         n_readable = sum(number is not None and not math.isnan(number) for number in numbers)
         example = cells[numbers.index(None)]
-        if (n_readable or _WITH_UNIT.fullmatch(example)) and n_unreadable > max(2, n_readable // 10):
+        has_unit = _WITH_UNIT.fullmatch(example) and (column.changes or len(cells) < ENOUGH_ROWS)
+        if (n_readable or has_unit) and n_unreadable > max(2, n_readable // 10):
             raise InputError(
                 f"the {self._noun} {quote(column.name)} has cells such as {quote(example)} that are not "
                 f"plain numbers; correct them, mark them with --missing, or --ignore {quote(column.name)}"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ Coded: TypeAlias = tuple[list[str], Ints]
 NESTED = "[...]"  # the text of a cell that holds a list or a map
 
 _HOUR = 3600
+_CLEARLY_BACK = 600  # seconds: a row that is merely late is less so
 _FINEST_ZONE = 900  # seconds: every change of clock falls on a quarter of an hour
 
 
@@ -88,6 +90,8 @@ class Timing:
 
     def read(self, table: Table) -> Floats:
         """Each row's time in seconds, as if in UTC, or NaN."""
+        if "stamp" in self.parts.values():
+            return each_distinct(joined([*map(table.coded, self.parts)], " "), _fingerprint)
         text = [key for key, part in self.parts.items() if part == "text"]
         read = {
             part: each_distinct(table.coded(key), PARTS[part])
@@ -120,6 +124,11 @@ def joined(columns: Sequence[Coded], between: str) -> Coded:
     return names, codes
 
 
+def _fingerprint(cell: str) -> float:
+    """No time, but equal where the times are."""
+    return zlib.crc32(cell.encode()) if cell else math.nan
+
+
 def _seconds(months: Floats) -> Floats:
     starts = np.nan_to_num(months).astype(np.int64).astype("M8[M]").astype("M8[s]").astype(np.float64)
     return np.where(np.isnan(months), math.nan, starts)
@@ -149,12 +158,20 @@ def in_utc(times: Floats, zone: str, devices: Coded, latest: dict[str, float]) -
     remembers how far each device has got in that hour.
     """
     first, second = offsets(times, zone)
-    rows = np.flatnonzero(first > second)
+    is_twice = first > second
+    rows = np.flatnonzero(
+        is_twice | comes_twice(times + _HOUR, zone) if latest or is_twice.any() else is_twice
+    )
     is_newest_first = len(rows) and np.nansum(np.sign(np.diff(times))) < 0
     for row in (rows[::-1] if is_newest_first else rows).tolist():
-        device = devices[0][devices[1][row]]
-        if 0 <= latest.get(device, -math.inf) - times[row] < _HOUR:
+        device, time = devices[0][devices[1][row]], float(times[row])
+        back = latest.get(device, -math.inf) - time
+        if not is_twice[row]:  # the hour before: another file goes through the same night
+            latest.pop(device, None)
+        elif 0 <= back < _HOUR:
             first[row] = second[row]
+            if back >= _CLEARLY_BACK:  # so is the rest of the hour, even past the first round's last time
+                latest[device] = time + _HOUR - 1
         else:
-            latest[device] = float(times[row])
+            latest[device] = time
     return np.asarray(times - first)
