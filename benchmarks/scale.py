@@ -35,7 +35,7 @@ def stream(path: Path, window: int | None) -> list[float]:
     from streamgl import GraphLearner
 
     table = np.load(path)
-    deque(GraphLearner(window=window).track(table[:, :50]), maxlen=0)  # loads the kernels
+    deque(GraphLearner(window=window).track(table[:, :600]), maxlen=0)  # loads the kernels
     learner = GraphLearner(window=window)
     first = seconds(lambda: (learner.learn_many(table[:WINDOW]), learner.graph))
     bounds: list[float] = []
@@ -75,7 +75,7 @@ def whole_table(path: Path) -> list[float]:
     from streamgl import learn_graph
 
     table = np.load(path, mmap_mode="r")[:WINDOW]
-    learn_graph(table[:, :50])
+    learn_graph(table[:, :600])
     return [seconds(lambda: learn_graph(table))]
 
 
