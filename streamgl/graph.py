@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 class Graph(EdgeSet):
     """An immutable, undirected, weighted graph, with the problem that it solves and how closely.
 
+    `sources` and `targets` are positions in `nodes`, with `weights` beside them. `alpha`, `beta`,
+    `error_bound`, `n_samples` and `time` become the properties of those names.
+
     >>> graph = Graph.from_edges([("roof", "hall", 0.5), ("hall", "attic", 2.0)])
     >>> graph.neighbors("hall")
     {'attic': 2.0, 'roof': 0.5}

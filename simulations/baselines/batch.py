@@ -19,7 +19,13 @@ from streamgl.simulations.network import require
 
 
 class Method(ABC):
-    """An iteration on a copy of the distances `e`. `step` takes one, and `weights` is the graph so far."""
+    """An iteration on a copy of the distances `e`. `step` takes one, and `weights` is the graph so far.
+
+    `alpha` and `beta` complete the problem.
+
+    >>> isinstance(DPG(np.array([0.1, 4.0, 0.1])), Method)
+    True
+    """
 
     def __init__(self, e: Floats, alpha: float = 1.0, beta: float = 1.0) -> None:
         self.e, self.alpha, self.beta = np.array(e, np.float64), alpha, beta
@@ -43,7 +49,16 @@ class Method(ABC):
 
 
 class DPG(Method):
-    """Dual proximal gradient (Saboksayr and Mateos 2021), with the step `1/L` for `L = (N-1)/beta`."""
+    """Dual proximal gradient (Saboksayr and Mateos 2021), with the step `1/L` for `L = (N-1)/beta`.
+
+    `e`, `alpha` and `beta` are the problem's. `dual` is the start.
+
+    >>> method = DPG(np.array([0.1, 4.0, 0.1]))
+    >>> for _ in range(500):
+    ...     method.step()
+    >>> method.weights.round(2).tolist()
+    [0.82, 0.0, 0.82]
+    """
 
     def __init__(self, e: Floats, alpha: float = 1.0, beta: float = 1.0, dual: Floats | None = None) -> None:
         super().__init__(e, alpha, beta)
@@ -79,7 +94,16 @@ class DPG(Method):
 
 
 class FDPG(DPG):
-    """DPG with Nesterov's momentum. As published it never restarts; `restart` is a period in steps."""
+    """DPG with Nesterov's momentum. As published it never restarts; `restart` is a period in steps.
+
+    `e`, `alpha` and `beta` are the problem's. `dual` is the start.
+
+    >>> method = FDPG(np.array([0.1, 4.0, 0.1]), restart=50)
+    >>> for _ in range(500):
+    ...     method.step()
+    >>> method.weights.round(2).tolist()
+    [0.82, 0.0, 0.82]
+    """
 
     def __init__(
         self,
@@ -103,7 +127,16 @@ class FDPG(DPG):
 
 
 class PrimalDual(Method):
-    """Forward-backward-forward splitting (Kalofolias 2016). `stride` is a share of the longest safe step."""
+    """Forward-backward-forward splitting (Kalofolias 2016). `stride` is a share of the longest safe step.
+
+    `e`, `alpha` and `beta` are the problem's.
+
+    >>> method = PrimalDual(np.array([0.1, 4.0, 0.1]))
+    >>> for _ in range(500):
+    ...     method.step()
+    >>> method.weights.round(2).tolist()
+    [0.82, 0.0, 0.82]
+    """
 
     def __init__(self, e: Floats, alpha: float = 1.0, beta: float = 1.0, stride: float = 0.9) -> None:
         super().__init__(e, alpha, beta)
@@ -125,7 +158,16 @@ class PrimalDual(Method):
 
 
 class ADMM(Method):
-    """Proximal ADMM (Chahuara and Mateos 2024), with both steps just inside their limits. Tune `rho`."""
+    """Proximal ADMM (Chahuara and Mateos 2024), with both steps just inside their limits. Tune `rho`.
+
+    `e`, `alpha` and `beta` are the problem's.
+
+    >>> method = ADMM(np.array([0.1, 4.0, 0.1]))
+    >>> for _ in range(500):
+    ...     method.step()
+    >>> method.weights.round(2).tolist()
+    [0.82, 0.0, 0.82]
+    """
 
     def __init__(self, e: Floats, alpha: float = 1.0, beta: float = 1.0, rho: float = 0.1) -> None:
         super().__init__(e, alpha, beta)
@@ -153,6 +195,14 @@ class ProjectedGradient(Method):
 
     It starts from the complete graph in which every node has this `degree`: by default, that of the optimum
     for zero distances.
+
+    `e`, `alpha` and `beta` are the problem's.
+
+    >>> method = ProjectedGradient(np.array([0.1, 4.0, 0.1]))
+    >>> for _ in range(500):
+    ...     method.step()
+    >>> method.weights.round(2).tolist()
+    [0.82, 0.0, 0.82]
     """
 
     def __init__(self, e: Floats, alpha: float = 1.0, beta: float = 1.0, degree: float | None = None) -> None:
@@ -172,7 +222,11 @@ class ProjectedGradient(Method):
 
 
 class Trace(NamedTuple):
-    """After each iteration: the relative error, and the seconds spent in steps so far."""
+    """After each iteration: the relative `errors`, and the `seconds` spent in steps so far.
+
+    >>> Trace(errors=np.array([0.5, 0.1]), seconds=np.array([1.0, 2.0])).errors.tolist()
+    [0.5, 0.1]
+    """
 
     errors: Floats
     seconds: Floats
@@ -181,7 +235,14 @@ class Trace(NamedTuple):
 def trace(
     method: Method, optimum: Floats, tol: float = 1e-6, max_iter: int = 100_000, max_seconds: float = math.inf
 ) -> Trace:
-    """Step until the true error is `tol` or a cap is met. Measuring the error is off the clock."""
+    """Step until the true error is `tol` or a cap is met. Measuring the error is off the clock.
+
+    `method` is measured against the weights `optimum`. The caps are `max_iter` and `max_seconds`.
+
+    >>> errors, _ = trace(FDPG(np.array([0.1, 4.0, 0.1])), np.array([0.817, 0.0, 0.817]), tol=0.01)
+    >>> bool(errors[-1] <= 0.01)
+    True
+    """
     errors, seconds, spent = [], [], 0.0
     for _ in range(max_iter):
         started = time.perf_counter()

@@ -18,12 +18,23 @@ _MOST_ITERATIONS = 100_000
 
 
 def half_life_of(gamma: float) -> float:
-    """The learner's `half_life` that forgets as `e = (1 - gamma) e + gamma z` does."""
+    """The learner's `half_life` that forgets as `e = (1 - gamma) e + gamma z` does.
+
+    >>> round(half_life_of(0.002))
+    346
+    """
     return -1 / math.log2(1 - gamma)
 
 
 class Online:
-    """Follows a stream of complete samples with `method`, forgetting at the rate `gamma`."""
+    """Follows a stream of complete samples with `method`, forgetting at the rate `gamma`.
+
+    >>> online = Online(DPG(np.zeros(3)), gamma=0.01)
+    >>> for _ in range(500):
+    ...     weights = online.update(np.array([0.0, 0.1, 3.0]))
+    >>> int(weights.argmax())
+    0
+    """
 
     def __init__(self, method: Method, gamma: float) -> None:
         require(0 < gamma < 1, f"gamma must lie strictly between 0 and 1, not {gamma}")
@@ -60,7 +71,16 @@ class Online:
 
 
 class OnlinePG(Online):
-    """Saboksayr, Mateos and Cetin 2021. `degree` is that of the complete graph from which it starts."""
+    """Saboksayr, Mateos and Cetin 2021. `degree` is that of the complete graph from which it starts.
+
+    `size` is the number of nodes, `alpha` and `beta` fix the problem, and `gamma` is the rate of forgetting.
+
+    >>> online = OnlinePG(3)
+    >>> for _ in range(500):
+    ...     weights = online.update(np.array([0.0, 0.1, 3.0]))
+    >>> int(weights.argmax())
+    0
+    """
 
     def __init__(
         self,
@@ -74,7 +94,16 @@ class OnlinePG(Online):
 
 
 class OnlineADMM(Online):
-    """Chahuara and Mateos 2024. Tune `rho`."""
+    """Chahuara and Mateos 2024. Tune `rho`.
+
+    `size` is the number of nodes, `alpha` and `beta` fix the problem, and `gamma` is the rate of forgetting.
+
+    >>> online = OnlineADMM(3)
+    >>> for _ in range(500):
+    ...     weights = online.update(np.array([0.0, 0.1, 3.0]))
+    >>> int(weights.argmax())
+    0
+    """
 
     def __init__(
         self, size: int, alpha: float = 1.0, beta: float = 1.0, gamma: float = 0.002, rho: float = 0.1
@@ -83,7 +112,17 @@ class OnlineADMM(Online):
 
 
 class OnlineDPG(Online):
-    """Saboksayr and Mateos 2023. The weights are those computed on the way to the dual step."""
+    """Saboksayr and Mateos 2023. The weights are those computed on the way to the dual step.
+
+    `size` is the number of nodes, `alpha` and `beta` fix the problem, and `gamma` is the rate of forgetting.
+    `dual` is the start.
+
+    >>> online = OnlineDPG(3)
+    >>> for _ in range(500):
+    ...     weights = online.update(np.array([0.0, 0.1, 3.0]))
+    >>> int(weights.argmax())
+    0
+    """
 
     method: DPG
 
@@ -105,7 +144,17 @@ class OnlineDPG(Online):
 
 
 class FusedOnlineDPG(OnlineDPG):
-    """The same iterates as `OnlineDPG`, from one compiled pass over the pairs."""
+    """The same iterates as `OnlineDPG`, from one compiled pass over the pairs.
+
+    `size` is the number of nodes, `alpha` and `beta` fix the problem, and `gamma` is the rate of forgetting.
+    `dual` is the start.
+
+    >>> online = FusedOnlineDPG(3)
+    >>> for _ in range(500):
+    ...     weights = online.update(np.array([0.0, 0.1, 3.0]))
+    >>> int(weights.argmax())
+    0
+    """
 
     def _advance(self, sample: Floats, share: float) -> Floats:
         dpg = self.method

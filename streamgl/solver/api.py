@@ -25,7 +25,15 @@ _FIRST_QUOTA = 15
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A graph, the dual that certifies it (0 for a node with no allowed pair), and how the solve went."""
+    """A graph, the dual that certifies it (0 for a node with no allowed pair), and how the solve went.
+
+    `graph` is the answer and `dual` a warm start for the next. `iterations` counts the steps, and `converged`
+    says whether `tol` was met.
+
+    >>> solution = solve([0.1, 4.0, 0.1])
+    >>> solution.converged, solve([0.1, 4.0, 0.1], dual=solution.dual).iterations
+    (True, 0)
+    """
 
     graph: Graph
     dual: Floats
@@ -45,11 +53,26 @@ def solve(
 ) -> Solution:
     """Minimise `2 w'e + beta |w|^2 - alpha sum_i log(degree_i)` over edge weights `w >= 0`.
 
-    `e` holds squared distances, in `pdist` order or as a symmetric matrix; `inf` forbids a pair. The solve
-    stops once `graph.error_bound <= tol`. If it cannot get there, `converged` is false and the bound is still
-    true. `dual` is a warm start, from an earlier solution. `callback` gets a `Solution` after every
-    iteration, at the cost of a pass over all pairs. `"fdpg"` and `"dpg"` are the published iterations.
+    Parameters
+    ----------
+    e
+        Squared distances, in `pdist` order or as a symmetric matrix; `inf` forbids a pair.
+    alpha, beta
+        Their product sets how dense the graph is, and their ratio how heavy.
+    tol
+        The solve stops once `graph.error_bound` is within this. If it cannot get there, `converged` is false
+        and the bound is still true.
+    dual
+        A warm start, from an earlier solution.
+    max_iter
+        The most iterations to take.
+    method
+        `"fdpg"` and `"dpg"` are the published iterations.
+    callback
+        Gets a `Solution` for every iteration, at the cost of a pass over all pairs.
 
+    Examples
+    --------
     >>> solution = solve([0.1, 4.0, 0.1])
     >>> [(source, target, round(weight, 3)) for source, target, weight in solution.graph.edges()]
     [(0, 1, 0.817), (1, 2, 0.817)]
