@@ -102,9 +102,9 @@ def check_no_calendar(columns: Sequence[Column]) -> None:
             continue
         later = [column for column in columns[at + 1 : at + 7] if column.is_code]
         parts = _in_order([year], later, ["month", "day", "hour", "minute", "second"])
-        if len(parts) < 3 and year.name == str(year.position):
+        if (is_nameless := year.name == str(year.position)) and len(parts) < 3:
             parts = _in_order([year], later, ["day of the year", "hour", "minute", "second"])
-        if len(parts) >= (2 if year.name == str(year.position) else 3):
+        if len(parts) > 1 if is_nameless else len(parts) > 2 and any(part.changes for part in parts):
             flags = " ".join(f"--time {shlex.quote(column.name)}" for column in parts)
             raise InputError(
                 f"the column {quote(year.name)} seems to hold the year. Name each column of the time, from "
@@ -115,7 +115,7 @@ def check_no_calendar(columns: Sequence[Column]) -> None:
 def check_one_clock(columns: Sequence[Column]) -> None:
     """Refuse pairs of a time and a reading, as historians export trends, unless the times agree."""
     times, readings = columns[::2], columns[1::2]
-    if len(times) < 2 or not all(map(Column.holds_dates, times)) or any(map(Column.holds_dates, readings)):
+    if len(times) < 3 or not all(map(Column.holds_dates, times)) or any(map(Column.holds_dates, readings)):
         return
     for other in times[1:] if len(readings) == len(times) else ():
         # A poller reaches each sensor a moment after the last.

@@ -109,8 +109,10 @@ def _splits(
     is_wide: bool,
 ) -> bool:
     is_number = not (column.is_text or suspected in (CHANGES, RECURS) or names.may_name_quantity(column.name))
-    if len(set(column.filled)) < 2 or (is_number and is_wide and not (times and _takes_turns(column.cells))):
+    if len(set(column.filled)) < 2:
         return False
+    if is_number and is_wide and not (times and _takes_turns(column.cells)):
+        return bool(times) and _hides_smooth_series(column, values)
     rows = [bool(label and value) for label, value in zip(column.cells, values[0].cells, strict=True)]
     (column,), nodes, times, values = (
         [replace(each, cells=list(compress(each.cells, rows))) for each in columns]
@@ -160,6 +162,22 @@ def _takes_turns(cells: Sequence[str]) -> bool:
     waits = np.diff(order)[np.diff(codes[order]) == 0]
     is_regular = (waits > max(len(distinct) / 3, 1)) & (waits <= 1.5 * len(distinct))
     return bool(len(waits) and is_regular.mean() > 0.75)
+
+
+def _hides_smooth_series(column: Column, values: list[Column]) -> bool:
+    """Whether a number that jumps about picks out series that are smooth, though the rows are not.
+
+    Rows that share a reading are alike too, but no more so for being near in time.
+    """
+    n_rows = len(column.cells)
+    if not 3 <= len(set(column.cells)) <= n_rows / 20 or 2 * len(column.changes) < n_rows:
+        return False
+    near, third = successive([column], n_rows), n_rows // 3
+    far = [(a, b) for a, b in enumerate(range(third, n_rows)) if column.cells[a] == column.cells[b]]
+    switches = [(row - 1, row) for row in column.changes]
+    return bool(far) and 0 < 3 * _roughness(values, near) < min(
+        _roughness(values, far), _roughness(values, switches)
+    )
 
 
 def _cycles(cells: Sequence[str], switches: list[tuple[int, int]], n_pairs: int) -> bool:

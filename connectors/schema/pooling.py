@@ -222,9 +222,10 @@ def _is_one_series(rows: Floats) -> bool:
     its place in the next time.
     """
     values, ticks = rows[_VALUE], np.diff(rows[_TIME]) != 0
-    if ticks.all() or ticks.sum() < 3:
-        return True
     steps = np.abs(np.diff(values))
+    if ticks.all() or ticks.sum() < 3:
+        is_smooth = steps.mean() <= 0.7 * np.abs(values - np.roll(values, len(values) // 3)).mean()
+        return bool(ticks.all() or len(values) < _ROWS_COMPARED or is_smooth)
     lags = max(round(len(values) / ticks.sum()), 2), len(values) // 3
     next_time, far = (np.abs(values[lag:] - values[:-lag]).mean() for lag in lags)
     return bool(

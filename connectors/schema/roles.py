@@ -281,7 +281,7 @@ class _Judge:
             return code
         if suspected in (CHANGES, RECURS) or (self._is_metric and not column.name.startswith("fields.")):
             return LABEL
-        return TEXT if self._holds_text(column) else self._awake(column)
+        return TEXT if column.is_hex or self._holds_text(column) else self._awake(column)
 
     def _awake(self, column: Column) -> str:
         gaps = self._layout.missing_numbers

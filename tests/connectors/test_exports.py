@@ -50,6 +50,29 @@ def test_the_hint_names_a_label_that_changes_within_the_first_rows(read, name, l
         read(stacked([{name: label} for label in labels]).to_csv())
 
 
+@pytest.mark.parametrize("ids", [(11, 25, 37), ("28FF01", "281E22", "281234")], ids=["numbers", "addresses"])
+def test_devices_that_report_in_no_order_are_refused_under_any_name(read, ids):
+    random = np.random.default_rng(0)
+    who = random.integers(3, size=600)
+    walks = random.normal(size=(2, 600, 3)).cumsum(axis=1)[:, np.arange(600), who].round(2)
+    rows = pd.DataFrame({"who": np.take(ids, who), "p": walks[0], "q": walks[1]}, sensor_frame(600).index)
+    with pytest.raises(InputError, match="--node who"):
+        read(rows.to_csv())
+
+
+def test_many_devices_at_a_few_times_are_refused(read):
+    rows = sensor_frame(3000, 2).set_axis(FRAME.index[:2].repeat(1500))
+    with pytest.raises(InputError, match="same times come again"):
+        read(rows.assign(gauge=np.tile(np.arange(1500), 2)).to_csv())
+
+
+def test_settings_that_never_change_are_no_date(read):
+    assert (
+        len(read(FIRST.assign(rpm=2000, gear=3, load=12).iloc[:, [2, 3, 4, 0]].to_csv(index=False)).nodes)
+        == 4
+    )
+
+
 def test_packed_times_that_run_again_are_times(read):
     hourly = stacked([{"where": label} for label in (3, 5, 8)]).rename_axis("MESS_DATUM")
     hourly.index = np.tile(pd.date_range("2026-03-01", periods=200, freq="h").strftime("%Y%m%d%H"), 3)
@@ -97,11 +120,11 @@ def test_a_date_is_preferred_to_a_count_in_the_loggers_own_unit(read):
 def test_sensors_with_times_of_their_own_are_not_paired_by_row(read):
     def pairs(step):
         other = pd.date_range(FRAME.index[0], periods=200, freq=step) + pd.Timedelta("1s")
-        return FRAME[["s0"]].assign(later=other, s1=FRAME["s1"]).to_csv()
+        return FRAME[["s0"]].assign(later=other, s1=FRAME["s1"], last=other, s2=FRAME["s2"]).to_csv()
 
     with pytest.raises(InputError, match="times of its own"):
         read(pairs("h"))
-    assert read(pairs("min")).nodes == read(pairs("h"), layout=Layout(time="time")).nodes == ["s0", "s1"]
+    assert read(pairs("min")).nodes == read(pairs("h"), layout=Layout(time="time")).nodes == [*FRAME][:3]
 
 
 def test_totals_are_skipped_in_a_table_with_no_times(read):
