@@ -194,7 +194,7 @@ def test_each_file_passes_the_hour_that_comes_twice_by_itself(read):
 @pytest.mark.parametrize("zone", ["Europe/London", "America/New_York", "Australia/Lord_Howe"])
 def test_a_year_of_local_times_comes_back_whole(read, zone):
     moments = pd.date_range("2026-01-01", "2026-12-01", freq="20min", tz="UTC", name="time")
-    near = moments[moments.tz_convert(zone).dayofweek == 6]
+    near = moments[moments.tz_convert(zone).day_of_week == 6]
     local = pd.DataFrame({"a": np.sin(np.arange(len(near)))}, near.tz_convert(zone).tz_localize(None))
     assert read(local.to_csv(), layout=Layout(timezone=zone)).times == [time.timestamp() for time in near]
 
