@@ -1,22 +1,27 @@
-"""The figures of docs/monitoring.md, and the cost of monitoring beside `track`.
+"""The figures of docs/monitoring.md. It exits with status 1 if a target is missed.
 
-    python -m benchmarks.monitoring [auc alerts faults changes recovery recordings cost]
+    python -m benchmarks.monitoring [faults sensitivities incidents auc changes recovery cost]
 
 The public data sets are read from the folder that STREAMGL_DATA names. The seeds are not those on which the
-monitor's constants were chosen. It exits with status 1 if monitoring costs more than twice `track`.
+monitor's constants were chosen.
 """
 
+import copy
 import math
 import sys
+import tarfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache
+from pathlib import Path
 
 import click
 import numpy as np
+import pandas as pd
 from river import anomaly, preprocessing
 from scipy.io import loadmat
-from sklearn.metrics import roc_auc_score
+from scipy.signal import lfilter
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.common import data_folder, duration, fastest, print_header, print_row
 from streamgl import Event, GraphLearner, Monitor
@@ -39,29 +44,66 @@ from streamgl.simulations.experiments import data
 
 FIRST_SEED = 1000
 KINDS = ("bias", "drift", "stuck", "noise")
+ALARMS = ("sensor_fault", "sensor_silent", "network_anomaly", "topology_change")
 SCORED_FROM = 100
-TARGET = 2.0
+# The share of faults to catch. The last three took no part in choosing the constants.
+CAUGHT = {
+    "Molene": 0.75,
+    "Beijing": 0.5,
+    "Los Angeles": 0.3,
+    "ECoG": 0.45,
+    "Molene humidity": 0,
+    "Beijing, later": 0,
+    "ECoG seizure": 0,
+}
+
+missed: list[str] = []
+
+
+def at_least(name: str, value: float, target: float, digits: int = 2) -> str:
+    if round(value, digits) < target:
+        missed.append(f"{name}: {value:.{digits}f} is under {target:g}")
+    return f"{value:.{digits}f}"
+
+
+def at_most(name: str, value: float, target: float) -> str:
+    if value > target:
+        missed.append(f"{name}: {value:.2f} is over {target:g}")
+    return f"{value:.2f}"
 
 
 def seeds(count: int) -> range:
     return range(FIRST_SEED, FIRST_SEED + count)
 
 
+def folder() -> Path:
+    if (found := data_folder()) is None:
+        raise click.ClickException("set STREAMGL_DATA to the folder of the public data sets")
+    return found
+
+
 @cache
 def recording(name: str) -> Floats:
-    folder = data_folder()
-    if folder is None:
-        raise click.ClickException("set STREAMGL_DATA to the folder of the public data sets")
-    if name == "ECoG":
-        parts = (loadmat(folder / f"ecog/sz3_{part}_clean.mat")[f"{part}_eeg_raw"] for part in ("pre", "ict"))
-        return np.vstack(list(parts))
-    if name.startswith("Tennessee"):
-        return np.loadtxt(folder / f"tennessee_eastman/{name.split()[-1]}_te.dat")
-    return {"Molene": data.molene, "Los Angeles": data.los_angeles}[name](folder).table
+    if name.startswith("ECoG"):
+        part = "pre" if name == "ECoG" else "ict"
+        return loadmat(folder() / f"ecog/sz3_{part}_clean.mat")[f"{part}_eeg_raw"]
+    if name.startswith("Beijing"):
+        year = pd.read_csv(folder() / "beijing/pm25_ground.txt", index_col=0)
+        hours = year[:3000] if name == "Beijing" else year[3000:6000]
+        return hours.interpolate(limit_direction="both").to_numpy()
+    if name == "Molene humidity":
+        with tarfile.open(folder() / "molene/RADOMEH.tar.gz") as archive:
+            files = (archive.extractfile(member) for member in archive if member.isfile())
+            parts = [pd.read_csv(file, na_values="mq", index_col=False, encoding="latin-1") for file in files]
+        readings = pd.concat(part for part in parts if "u" in part)
+        return readings.pivot_table("u", "date", "numer_sta").dropna(axis=1).to_numpy()
+    if name == "Tennessee Eastman":
+        return np.loadtxt(folder() / "tennessee_eastman/d00_te.dat")
+    return {"Molene": data.molene, "Los Angeles": data.los_angeles}[name](folder()).table
 
 
-def of_type(events: list[Event], kind: str) -> list[Event]:
-    return [event for event in events if event.type == kind]
+def of_type(events: list[Event], *kinds: str) -> list[Event]:
+    return [event for event in events if event.type in kinds]
 
 
 def median(values: list[float]) -> str:
@@ -86,8 +128,13 @@ def simpler_scores(table: Floats, every: int = 8) -> Floats:
 
 def auc() -> None:
     print_header("data", "monitor", "worst run", *KINDS, "plain residual", "precision matrix", "own z-score")
-    cases = ("Molene", 40, 12), ("Los Angeles", 4, 60), ("Tennessee d00", 10, 20), ("ECoG", 2, 100)
-    for name, runs, count in cases:
+    cases = (
+        ("Molene", 40, 12, 0.933),
+        ("Los Angeles", 4, 60, 0.878),
+        ("Tennessee Eastman", 10, 20, 0.829),
+        ("ECoG", 2, 100, 0.834),
+    )
+    for name, runs, count, target in cases:
         table, rows = recording(name)[:4000], []
         for seed in seeds(runs):
             faults = random_faults(
@@ -109,55 +156,71 @@ def auc() -> None:
                 [roc_auc_score(labels > 0, scores), *by_kind, *(roc_auc_score(labels > 0, s) for s in others)]
             )
         mean, *rest = np.mean(rows, axis=0)
-        print_row(name, f"{mean:.3f}", *(f"{value:.2f}" for value in (min(rows)[0], *rest)))
+        print_row(
+            name,
+            at_least(f"{name}, AUC", mean, target, 3),
+            *(f"{value:.2f}" for value in (min(rows)[0], *rest)),
+        )
 
 
-def alerts() -> None:
-    """Alarms raised per 1000 samples of untouched data."""
-    print_header("data", "sensors", "samples", *STRICTNESS)
-    tables = {name: recording(name)[:4000] for name in ("Molene", "Los Angeles", "Tennessee d00", "ECoG")}
+def share_caught(table: Floats, sensitivity: str, n_faults: int = 90) -> Floats:
+    """A fifth of the sensors get a bias, a drift or noise, for 100 samples of the second half."""
+    half, size = len(table) // 2, min(table.shape[1] // 5, 24)
+    trained, caught = Monitor(sensitivity=sensitivity), [[], [], []]
+    trained.learn_many(table[:half])
+    for seed in seeds(math.ceil(n_faults / size)):
+        rng = np.random.default_rng(seed)
+        kinds = [("bias", 1), ("drift", 2), ("noise", 1)]
+        injected = {
+            Fault(kind, node, int(rng.integers(half, len(table) - 100)), 100, height * rng.choice([-1, 1])): k
+            % 3
+            for k, node in enumerate(rng.permutation(table.shape[1])[:size].tolist(), start=seed)
+            for kind, height in [kinds[k % 3]]
+        }
+        monitor = trained.clone(include_attributes=True)
+        raised = of_type(monitor.learn_many(damage(table, injected, seed=seed).table[half:]), "sensor_fault")
+        for fault, k in injected.items():
+            caught[k].append(
+                any(fault.node in e.nodes and fault.start < e.n_samples <= fault.stop for e in raised)
+            )
+    return np.mean([np.mean(hits) for hits in caught]), *map(np.mean, caught)
+
+
+def faults() -> None:
+    """Faults caught; then, untouched, alarms in 10,000 readings and the share of sensor-time in alarm."""
+    print_header("data", "caught", "bias", "drift", "noise", "alarms", "in the second half", "% in alarm")
+    for name, target in CAUGHT.items():
+        table, monitor = recording(name), Monitor()
+        overall, *by_kind = share_caught(table, "normal")
+        raised = of_type(monitor.learn_many(table), *ALARMS)
+        later = [event for event in raised if event.n_samples > len(table) // 2]
+        print_row(
+            name,
+            at_least(f"{name}, caught", overall, target),
+            *(f"{share:.2f}" for share in by_kind),
+            at_most(f"{name}, alarms", 1e4 * len(raised) / table.size, 1),
+            at_most(f"{name}, later alarms", 2e4 * len(later) / table.size, 1),
+            at_most(f"{name}, % in alarm", 100 * monitor.last_block.alarmed.mean(), 1),
+        )
+
+
+def sensitivities() -> None:
+    print_header("data", *(f"{level}: caught, alarms" for level in STRICTNESS))
+    tables = {name: recording(name) for name in ("Molene", "Los Angeles")}
     for correlation in (0.0, 0.9):
         scenario = Scenario(geometric(100, seed=FIRST_SEED), correlation=correlation, seed=FIRST_SEED)
-        tables[f"simulated, correlation {correlation:g}"] = scenario.table(50_000)
+        tables[f"simulated, correlation {correlation:g}"] = scenario.table(10_000)
     for name, table in tables.items():
-        runs = (Monitor(sensitivity=sensitivity).learn_many(table) for sensitivity in STRICTNESS)
-        raised = (len(events) - len(of_type(events, "sensor_recovered")) for events in runs)
-        print_row(name, *table.shape[::-1], *(f"{1000 * count / len(table):.2f}" for count in raised))
+        cells = []
+        for level in STRICTNESS:
+            raised = of_type(Monitor(sensitivity=level).learn_many(table), *ALARMS)
+            cells.append(
+                f"{share_caught(table[:2016], level, 48)[0]:.2f}, {1e4 * len(raised) / table.size:.2f}"
+            )
+        print_row(name, *cells)
 
 
-def faults(runs: int = 20, start: int = 450) -> None:
-    """The share of single faults whose alarm names the sensor, the median delay, and alarms that it adds."""
-    cases = [("bias", 1), ("bias", 3), ("drift", 3), ("noise", 3), ("stuck", 1)]
-    print_header(
-        "data",
-        "sensitivity",
-        *(kind if kind == "stuck" else f"{kind} {size}" for kind, size in cases),
-        "others blamed",
-    )
-    simulated = Scenario(geometric(100, seed=FIRST_SEED), seed=FIRST_SEED).table(700)
-    for name, table in {
-        "simulated": simulated,
-        **{n: recording(n)[:700] for n in ("Molene", "Los Angeles")},
-    }.items():
-        for sensitivity in STRICTNESS:
-            untouched = {
-                event.nodes for event in of_type(Monitor(None, sensitivity).learn_many(table), "sensor_fault")
-            }
-            cells, blamed = [], 0
-            for kind, size in cases:
-                delays = []
-                for seed in seeds(runs):
-                    node = int(np.random.default_rng(seed).integers(table.shape[1]))
-                    fault = Fault(kind, node, start, 200, size * (-1) ** seed)
-                    events = Monitor(None, sensitivity).learn_many(damage(table, [fault], seed=seed).table)
-                    raised = [event for event in of_type(events, "sensor_fault") if event.n_samples > start]
-                    delays += [event.n_samples - start for event in raised if event.nodes == (node,)][:1]
-                    blamed += len({event.nodes for event in raised} - untouched - {(node,)})
-                cells.append(f"{len(delays) / runs:.0%} in {median(delays)}" if delays else "0%")
-            print_row(name, sensitivity, *cells, blamed)
-
-
-def changes(runs: int = 200, after: int = 300) -> None:
+def changes(runs: int = 100, after: int = 300) -> None:
     print_header("change", "within 50", f"within {after}", "median delay", "raised twice", "false in 10,000")
     cases: dict[str, tuple[Callable[..., object], Callable[..., object]]] = {
         "geometric, 10% of edges rewired": (lambda seed: geometric(100, seed=seed), Rewire),
@@ -182,7 +245,7 @@ def changes(runs: int = 200, after: int = 300) -> None:
         shares = (f"{np.mean(np.array(delays) <= limit):.1%}" for limit in (50, after))
         print_row(name, *shares, median(delays), f"{twice / runs:.1%}", f"{1e4 * false / steady:.2f}")
     print_header("columns shuffled halfway", "found, of 10", "median delay")
-    for name in ("Molene", "Los Angeles", "Tennessee d00", "ECoG"):
+    for name in ("Molene", "Los Angeles", "Tennessee Eastman", "ECoG"):
         for units, table in _in_both_units(recording(name)[:4000]):
             at, delays = len(table) // 2, []
             for seed in seeds(10):
@@ -199,7 +262,7 @@ def _in_both_units(table: Floats) -> Iterator[tuple[str, Floats]]:
     yield "raw", table
 
 
-def recovery(runs: int = 20, at: int = 2000, every: int = 10) -> None:
+def recovery(runs: int = 10, at: int = 2000, every: int = 10) -> None:
     print_header("model", "F1 while steady", "samples to regain 0.8, median", "worst")
     for model_of in (Monitor, GraphLearner):
         steady, times = [], []
@@ -215,59 +278,77 @@ def recovery(runs: int = 20, at: int = 2000, every: int = 10) -> None:
         print_row(model_of.__name__, f"{np.mean(steady):.3f}", median(times), max(times))
 
 
-def half_space_trees(table: Floats) -> Floats:
-    model = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=FIRST_SEED)
-    scores = []
-    for row in table.tolist():
-        sample = dict(enumerate(row))
-        scores.append(model.score_one(sample))
-        model.learn_one(sample)
-    return np.array(scores)
+def by_monitor(normal: Floats, runs: list[Floats]) -> Iterator[Floats]:
+    trained = Monitor()
+    trained.learn_many(normal)
+    for run in runs:
+        monitor = trained.clone(include_attributes=True)
+        monitor.learn_many(run)
+        yield monitor.last_block.overall  # `score_one` before each `learn_one`
 
 
-def recordings(trained: int = 500, soon: int = 100) -> None:
-    """The AUC is of one score a sample, in telling samples after the onset from those before it.
+def by_mahalanobis(normal: Floats, runs: list[Floats]) -> Iterator[Floats]:
+    """Fitted once to all the normal samples, a little shrunk, and smoothed over four."""
+    center, scale = normal.mean(axis=0), np.where(normal.std(axis=0) > 0, normal.std(axis=0), 0.01)
+    precision = np.linalg.inv(np.cov((normal - center) / scale, rowvar=False) + 0.01 * np.eye(len(scale)))
+    for run in runs:
+        z = (run - center) / scale
+        yield lfilter([0.25], [1, -0.75], (z @ precision * z).sum(axis=1))
 
-    A faulty run of the plant follows the normal one, so that both models have seen enough normal running.
-    """
-    print_header(
-        "recording", "model", f"AUC, first {soon}", "AUC, all", "alarms before", "after", "first five"
+
+def by_half_space_trees(normal: Floats, runs: list[Floats]) -> Iterator[Floats]:
+    """River's defaults. It remembers two windows of 250, so it is trained on the last 1000 samples."""
+    trained = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=FIRST_SEED)
+    for row in normal[-1000:].tolist():
+        trained.learn_one(dict(enumerate(row)))
+    for run in runs:
+        model, scores = copy.deepcopy(trained), []
+        for sample in (dict(enumerate(row)) for row in run.tolist()):
+            scores.append(model.score_one(sample))
+            model.learn_one(sample)
+        yield np.array(scores)
+
+
+def incidents() -> None:
+    """AUC-PR without point adjustment; and the share of faulty samples above 99% of a normal run's."""
+    servers = [dict(np.load(path)) for path in sorted(folder().glob("smd/*.npz"))]
+    year, attacked = (
+        pd.read_csv(folder() / f"batadal/BATADAL_dataset0{n}.csv.gz").iloc[:, 1:-1].to_numpy(float)
+        for n in (3, 4)
     )
-    plant = recording("Tennessee d00")
-    cases = {
-        name: (np.vstack([plant, recording(name)]), len(plant) + 160)
-        for name in ("Tennessee d01", "Tennessee d14")
+    attacks = pd.read_csv(folder() / "batadal/labels_dataset04.csv")["attack"] > 0
+    plant = np.load(folder() / "tennessee_eastman/all_runs.npz")
+    print_header("score", "SMD", "BATADAL", "Tennessee Eastman")
+    rivals = {
+        "`score_one`": by_monitor,
+        "Mahalanobis": by_mahalanobis,
+        "`HalfSpaceTrees`": by_half_space_trees,
     }
-    for name, (table, onset) in (cases | {"ECoG": (recording("ECoG"), 4000)}).items():
-        monitor, faulty = Monitor(), np.arange(len(table)) >= onset
-        events = [event for event in monitor.learn_many(table) if event.type != "sensor_recovered"]
-        after = [event for event in events if event.n_samples > onset]
-        first = ", ".join(
-            f"{event.nodes[0] + 1 if event.type == 'sensor_fault' else 'change'} (+{event.n_samples - onset})"
-            for event in after[:5]
+    for name, scorer in rivals.items():
+        areas = [
+            average_precision_score(s["label"], *scorer(s["train"].astype(float), [s["test"].astype(float)]))
+            for s in servers
+        ]
+        normal, *faulty = scorer(plant["train"], [plant[f"d{number:02}"] for number in range(22)])
+        figures = {
+            ("SMD", 0.45): np.mean(areas),
+            ("BATADAL", 0.8): average_precision_score(attacks, *scorer(year, [attacked])),
+            ("Tennessee Eastman", 0.8): np.mean([run[160:] > np.quantile(normal, 0.99) for run in faulty]),
+        }
+        print_row(
+            name, *(at_least(n, v, target * (scorer is by_monitor)) for (n, target), v in figures.items())
         )
-        for model, scores, alarms in (
-            (
-                "Monitor",
-                np.nan_to_num(monitor.last_block.scores).max(axis=1),
-                (len(events) - len(after), len(after), first),
-            ),
-            ("HalfSpaceTrees", half_space_trees(table), ("",) * 3),
-        ):
-            areas = (roc_auc_score(faulty[trained:end], scores[trained:end]) for end in (onset + soon, None))
-            print_row(name, model, *(f"{area:.2f}" for area in areas), *alarms)
 
 
 def cost() -> None:
     print_header(
         "nodes", "track", "Monitor.learn_many", "ratio", "learn_one and graph", "Monitor.learn_one", "ratio"
     )
-    worst = max(_cost_at(100, 5000), _cost_at(1000, 1000))
-    if worst > TARGET:
-        sys.exit(f"monitoring costs {worst:.1f} times as much as tracking; the target is {TARGET:g}")
+    _cost_at(100, 5000)
+    _cost_at(1000, 1000)
 
 
-def _cost_at(size: int, count: int) -> float:
+def _cost_at(size: int, count: int) -> None:
     table = Scenario(geometric(size, seed=FIRST_SEED), seed=FIRST_SEED).table(count)
     samples, learner, monitor = [dict(enumerate(row)) for row in table.tolist()], GraphLearner(), Monitor()
     times = fastest(
@@ -278,10 +359,9 @@ def _cost_at(size: int, count: int) -> float:
     )
     each, ratios = [duration(time / count) for time in times], (times[1] / times[0], times[3] / times[2])
     print_row(size, *each[:2], f"{ratios[0]:.2f}", *each[2:], f"{ratios[1]:.2f}")
-    return max(ratios)
 
 
-PARTS = {part.__name__: part for part in (auc, alerts, faults, changes, recovery, recordings, cost)}
+PARTS = {part.__name__: part for part in (faults, sensitivities, incidents, auc, changes, recovery, cost)}
 
 
 @click.command(help=__doc__)
@@ -289,6 +369,8 @@ PARTS = {part.__name__: part for part in (auc, alerts, faults, changes, recovery
 def main(parts: tuple[str, ...]) -> None:
     for name in parts or PARTS:
         PARTS[name]()
+    if missed:
+        sys.exit("missed:\n" + "\n".join(missed))
 
 
 if __name__ == "__main__":

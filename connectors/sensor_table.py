@@ -85,7 +85,7 @@ def _columns(path: object, header: list[str], strict: bool) -> tuple[int, dict[s
         if field is not None and (field not in columns or title == field):
             columns[field] = at
     unknown = [at for at in others if strict and at != name_at]
-    for at in unknown:
+    for at in others if strict and not named else unknown:
         for meant in difflib.get_close_matches(titles[at], _FIELD_OF, 1, 0.75):
             if _FIELD_OF[meant] not in columns:
                 raise InputError(f"{path}: there is no column {quote(header[at])}; did you mean {meant}?")

@@ -10,71 +10,78 @@ import math
 
 import numpy as np
 
-from streamgl.arrays import Flags
-from streamgl.kernels.jit import inlined
-from streamgl.monitor.evidence import WARM_UP
-from streamgl.monitor.records import NOISE, Record
+from streamgl.kernels.jit import bare_kernel, inlined
+from streamgl.monitor.constants import (
+    CHANGE_LEVEL,
+    CLIP,
+    FEW,
+    KEEP,
+    LEAST_CHANGE,
+    MANY,
+    MEMORY,
+    OUTLIER,
+    SOME,
+    WARM_UP,
+)
+from streamgl.monitor.evidence import SD
+from streamgl.monitor.records import NOISE, QUICK, Record
 
-_ROUGHNESS, _ENERGY = 0, 1  # the trends
-
-_BLOCK = 16
-_SHORTEST_BASELINE, _LONGEST_BASELINE = 6, 48  # blocks
-_SMALLEST_SPREAD = 0.04
-_CORRELATED = 1.5
-_LARGEST_STEP = 7.0  # so that a glitch of under 12 samples is never a change
-_KEEP, _FEWEST_KEPT = 8.0, 4.0
-PLAUSIBLE_POWER = 1.5
+_BLOCK, SHORTEST_BASELINE = 16, 6  # samples, and blocks
+_FEWEST_SENSORS = 6
 
 
 @inlined
-def watch_trends(sensors: Record, network: Record, groups: Record, trends: Record) -> None:
+def watch_trends(sensors: Record, network: Record, trends: Record) -> None:
     """Weigh this sample, and set `changed` once the evidence is enough.
 
-    The worst residual is left out, so that no one sensor makes a change.
+    The two worst residuals are left out, so that no one sensor makes a change, nor its twin.
     """
-    count, energy, worst, total, squares = 0, 0.0, 0.0, 0.0, 0.0
+    n_present, count, energy, worst, second, total, squares = 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for i in range(len(sensors)):
-        sensor, group = sensors[i], groups[i]
-        z = (sensor.value - group.means[0]) / group.scales[0]
-        is_blamed = sensor.fault or sensor.suspect
-        if sensor.score > 0 and abs(z) < 8 and (not is_blamed or may_have_moved(sensor)):
-            own = min(sensor.residual**2, network.K_CLIP**2)
-            count, energy, worst = count + 1, energy + own, max(worst, own)
-            total, squares = total + z, squares + z * z
-    if count < 3 or network.age < WARM_UP:
+        sensor = sensors[i]
+        if sensor.still or sensor.resting or sensor.fault > NOISE or not sensor.age:
+            continue
+        n_present += sensor.gap < SOME / 2 * (1 + sensor.usual_gap)
+        if abs(sensor.z) < 2 * FEW and (not (sensor.fault or sensor.suspect) or may_have_moved(sensor)):
+            own = min(sensor.residual**2, (OUTLIER + 1) ** 2)
+            count, energy, total, squares = count + 1, energy + own, total + sensor.z, squares + sensor.z**2
+            worst, second = max(worst, own), max(second, min(worst, own))
+    if abs(n_present - network.n_present) > LEAST_CHANGE * network.n_present:
+        network.n_present, network.span = n_present, 0
+        for trend in trends:
+            trend.n_recent = trend.rise = trend.shift = 0
+    if count < _FEWEST_SENSORS or network.age < WARM_UP:
         return
-    log_energy = math.log((energy - worst) / (count - 1) + 1e-6)
+    log_energy = math.log((energy - worst - second) / (count - 2) + 1e-6)
     roughness = log_energy - math.log((squares - total**2 / count) / (count - 1) + 1e-6)
-    gain = 1 / min(max(network.span, 5), 2 * _BLOCK)
-    evidence = max(
-        _weigh(trends[_ROUGHNESS], network, roughness, network.K_R_RISE, network.K_R_FALL, gain),
-        _weigh(trends[_ENERGY], network, log_energy, network.K_E_RISE, math.inf, gain),
-    )
-    network.span = network.span + 1 if evidence > network.K_THRESH / 4 else 0
-    network.changed = evidence >= network.strictness * network.K_THRESH
+    network.n_changes *= 1 - 0.5 / MEMORY
+    evidence = max(_weigh(trends[0], network, roughness), _weigh(trends[1], network, log_energy))
+    network.span = network.span + 1 if evidence > 1 / FEW else 0
+    network.changed = evidence >= network.strictness
 
 
-@inlined
+@bare_kernel
 def may_have_moved(sensor: Record) -> bool:
-    """Whether its readings look as they always did, though no longer like its neighbours'."""
-    is_steady = sensor.run > 1 or 2 * abs(sensor.lean) > sensor.size
-    return sensor.fault <= NOISE and sensor.power < PLAUSIBLE_POWER and not is_steady
+    """Whether its readings look as they always did, and err to neither side."""
+    is_biased = sensor.still > 0 or 2 * abs(sensor.evidence[QUICK]) > min(sensor.size, CLIP)
+    return sensor.fault <= NOISE and sensor.power < CLIP / 2 and not is_biased
 
 
 @inlined
-def _weigh(trend: Record, network: Record, value: float, rise: float, fall: float, gain: float) -> float:
-    """Add a value to the sums, less the allowances for a rise and a fall, and give the larger sum."""
-    if trend.n_blocks >= _SHORTEST_BASELINE:
+def _weigh(trend: Record, network: Record, value: float) -> float:
+    """Add a value's log odds of a rise to the sum, and give that as a share of the alarm level."""
+    if trend.n_recent >= SHORTEST_BASELINE:
+        gain = 1 / min(max(network.span, FEW + 1), 2 * _BLOCK)
         trend.shift += gain * (value - trend.reference - trend.shift)
-        step = (value - trend.reference) / trend.spread
-        trend.rise = max(trend.rise + (min(step, _LARGEST_STEP) - rise) / _BLOCK, 0.0)
-        trend.fall = max(trend.fall + (min(-step, _LARGEST_STEP) - fall) / _BLOCK, 0.0)
+        allowance = min(max(LEAST_CHANGE / trend.spread, math.sqrt(0.5)), 2.0)
+        odds = 2 * allowance * ((value - trend.reference) / trend.spread - allowance) / _BLOCK
+        trend.rise = max(trend.rise + min(odds / CHANGE_LEVEL, 0.1), 0.0)  # a brief glitch is no change
     trend.count += 1
     trend.total += value
     trend.squares += value**2
     if trend.count == _BLOCK:
         _learn_block(trend, network)
-    return float(max(trend.rise, trend.fall))
+    return float(trend.rise)
 
 
 @inlined
@@ -84,15 +91,20 @@ def _learn_block(trend: Record, network: Record) -> None:
     sampling_variance = max(trend.squares / _BLOCK - mean**2, 1e-9) / (_BLOCK - 1)
     trend.count = trend.total = trend.squares = 0
     trend.n_blocks += 1
-    gain, step = 1 / min(trend.n_blocks, _LONGEST_BASELINE), mean - trend.mean
-    trend.mean += gain * step
+    trend.n_recent += 1
+    # Later blocks weigh far more: a young fit improves fast, which is no variation to expect again.
+    gain, step = max(3 / (trend.n_blocks + 2), 2 * _BLOCK / MEMORY), mean - trend.mean
+    trend.mean += step * max(2 / (trend.n_recent + 1), 1 / MANY)
     trend.variance += gain * (step * (mean - trend.mean) - trend.variance)
     trend.sampling_variance += gain * (sampling_variance - trend.sampling_variance)
-    if max(trend.rise, trend.fall) < network.K_THRESH / 4:
+    if trend.rise < 1 / FEW:
         # Blocks that differ by more than their samples explain are correlated with each other too.
-        excess = max(trend.variance / trend.sampling_variance / _CORRELATED, 1.0)
-        variance = trend.sampling_variance * excess * min(excess, network.K_INFLATE) * (1 + 2 * gain)
-        trend.reference, trend.spread = trend.mean, max(math.sqrt(variance), _SMALLEST_SPREAD)
+        excess = max(trend.variance / trend.sampling_variance / SD, 1.0)
+        variance = trend.sampling_variance * excess * min(excess, 1.5) * (1 + SOME / trend.n_blocks)
+        trend.reference = trend.mean
+        # With few sensors the tail is heavy.
+        trend.spread = max(math.sqrt(variance) * (1 + 2 * FEW / network.n_present), LEAST_CHANGE / FEW)
+        trend.spread *= 1 + network.n_changes / 2
 
 
 def worth_keeping(trends: Record) -> float:
@@ -103,8 +115,12 @@ def worth_keeping(trends: Record) -> float:
     """
     roughness, energy = trends["shift"]
     size = math.expm1(max((roughness + min(roughness, energy)) / 2, 1e-6))
-    return max(_KEEP / size**2, _FEWEST_KEPT)
+    return max(KEEP / size**2, FEW)
 
 
-def moved(sensors: Record) -> Flags:
-    return np.array([may_have_moved.py_func(sensor) for sensor in sensors.view(np.recarray)], bool)
+def is_rewired(sensors: Record, groups: Record) -> bool:
+    """Whether most sensors read as they always did, yet their neighbours no longer say anything of them."""
+    spreads, scales = groups["spread"], groups["scales"][:, 0]
+    led = (spreads < (1 - LEAST_CHANGE) * scales) & (sensors["fault"] == 0)
+    lost = (SD * sensors["miss"] > (spreads + scales) / 2) & (sensors["power"] < 2)
+    return bool(2 * np.count_nonzero(led & lost) > np.count_nonzero(led))

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.kernels.jit import bare_kernel
 from streamgl.model.screen import OpenPairs, closest
+from streamgl.monitor.constants import FEWEST_ROWS, RIDGE, RIDGE_A_ROW
 from streamgl.monitor.history import History
 from streamgl.monitor.records import NEIGHBORS, Record
 
-FEWEST_ROWS = 16
 _SCREENED_ROWS = 384
-P = {"RIDGE": 0.003, "RN": 30.0}
 
 _Singles = NDArray[np.float32]
 
@@ -26,7 +25,7 @@ def fit(
     neighbors: Ints | None,
     pairs: OpenPairs | None,
 ) -> Ints:
-    """Fit the groups that are not `held` and have rows enough. Without `neighbors` it finds them; it gives them."""
+    """Fit the groups that are not `held` and have rows enough. Gives `neighbors`, which it finds if None."""
     count = len(groups)
     series, read = np.empty((2, count, len(rows)), np.float32)
     moments = np.zeros((4, count))
@@ -40,7 +39,7 @@ def fit(
     )
     doubts = (1 - moments[0] / max(len(rows), 1)) * unexplained**2
     block = np.empty((NEIGHBORS + 1, len(rows)), np.float32)
-    _fit(groups, held, neighbors, series, read, moments, doubts, block, P["RIDGE"], P["RN"])
+    _fit(groups, held, neighbors, series, read, moments, doubts, block)
     return neighbors
 
 
@@ -77,8 +76,6 @@ def _fit(
     moments: Floats,
     doubts: Floats,
     block: _Singles,
-    ridge: float,
-    rn: float,
 ) -> None:
     """A group's moments are all over the rows in which its sensor was read, so they agree with each other."""
     for i in range(len(groups)):
@@ -90,6 +87,7 @@ def _fit(
             if j >= 0 and moments[2, i] > 0 and moments[2, j] > 0:
                 group.members[size], size = j, size + 1
         group.size, closeness = size, 0.0
+        group.members[size:] = group.members[size - 1]
         group.correlations[:] = 0
         for a in range(size):
             j = group.members[a]
@@ -103,7 +101,7 @@ def _fit(
             for b in range(a):
                 group.correlations[a, b] = _dot(block[a], block[b]) / (group.weights[a] * group.weights[b])
             closeness = max(closeness, group.correlations[a, 0] ** 2 if a else 0.0)
-        group.ridge = ridge + rn * (1 - closeness) / count
+        group.ridge = RIDGE + RIDGE_A_ROW * (1 - closeness) / count
 
 
 @bare_kernel

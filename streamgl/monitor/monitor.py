@@ -23,10 +23,10 @@ from streamgl.inputs.times import to_seconds
 from streamgl.learner import GraphLearner
 from streamgl.monitor import news, upkeep
 from streamgl.monitor.events import ACTIONS, STRICTNESS, Alarm, Event, EventType
-from streamgl.monitor.history import ALARMED, OVERALL, WITHHELD
+from streamgl.monitor.history import ALARMED, OVERALL
 from streamgl.monitor.ledger import Ledger
 from streamgl.monitor.sensors import Sensor, checked_sensors, checked_span
-from streamgl.monitor.stepping import BANDS, EXPECTED, LESSONS, MARKS, SCORES
+from streamgl.monitor.stepping import BANDS, EXPECTED, LESSONS, MARKS, SCORES, SHOWN
 from streamgl.monitor.watch import Run, Watch, samples_and_seconds
 
 _CALLERS = 5  # from a filter, through a pipeline, to `score_one`
@@ -92,7 +92,7 @@ class Monitor(base.AnomalyDetector):
         self._last: tuple[Nodes, Floats, Floats, Floats] = (
             (),
             np.empty((0, 0)),
-            np.empty((4, 0, 0)),
+            np.empty((LESSONS, 0, 0)),
             np.empty(0),
         )
         self.sensitivity, self.sensors, self.accept_after = sensitivity, sensors, accept_after
@@ -184,8 +184,8 @@ class Monitor(base.AnomalyDetector):
         nodes, values = as_row(x)
         watch, run = self._run(nodes, values[None], _NO_TIME if t is None else np.array([to_seconds(t)]))
         tables = run.table(slice(LESSONS))
-        if len(nodes) and tables[MARKS].max() >= WITHHELD:
-            x = {**x, **{nodes[i]: None for i in np.flatnonzero(tables[MARKS, 0] == WITHHELD + ALARMED)}}
+        if tables[SHOWN].tobytes() != values.tobytes():
+            x = dict(zip(nodes, tables[SHOWN, 0].tolist(), strict=True))
         self.learner.learn_one(x, t)
         self._keep(watch, run)
         self._last = nodes, values[None], tables, run.rows[:, OVERALL]
@@ -204,8 +204,7 @@ class Monitor(base.AnomalyDetector):
             watch, run = self._run(nodes, values[start:], times[start:])
             rows = slice(start, start + len(run.rows))
             tables[:, rows], overall[rows] = run.table(slice(LESSONS)), run.rows[:, OVERALL]
-            shown = np.where(tables[MARKS, rows] == WITHHELD + ALARMED, np.nan, values[rows])
-            self.learner.learn_many(Table(nodes, shown, times[rows]))
+            self.learner.learn_many(Table(nodes, tables[SHOWN, rows], times[rows]))
             self._keep(watch, run)
             events, start = events + self.events, rows.stop
         self._last = nodes, values, tables, overall
@@ -300,7 +299,7 @@ class Monitor(base.AnomalyDetector):
 
     def _run(self, nodes: Nodes, values: Floats, times: Floats) -> tuple[Watch, Run]:
         watch, markers = self._watch.draft(), self.learner.markers
-        gaps = [value for value, is_gap in markers.items() if is_gap] if markers else []
+        gaps = np.array([value for value, is_gap in markers.items() if is_gap] if markers else (), np.float64)
         return watch, watch.run(nodes, values, times, gaps)
 
     def _keep(self, watch: Watch, run: Run) -> None:
@@ -333,7 +332,7 @@ class Monitor(base.AnomalyDetector):
 
 
 def _refuse_filters() -> None:
-    """A protecting filter of river's would withhold the very samples that raise alarms, and nothing would show it.
+    """A protecting filter of river's would silently withhold the very samples that raise alarms.
 
     It does not announce itself to what it wraps, so it is found among the callers.
     """
@@ -345,7 +344,7 @@ def _refuse_filters() -> None:
             caller = frame.f_locals.get("self")
             if getattr(caller, "protect_anomaly_detector", False):
                 raise InputError(
-                    f"{type(caller).__name__} would hide unusual samples from the Monitor, which protects itself; "
-                    "give the filter protect_anomaly_detector=False"
+                    f"{type(caller).__name__} would hide unusual samples from the Monitor, "
+                    "which protects itself; give the filter protect_anomaly_detector=False"
                 )
         frame = frame.f_back

@@ -9,8 +9,9 @@ from streamgl.arrays import Ints
 from streamgl.inputs.tables import Nodes
 from streamgl.learner import GraphLearner
 from streamgl.monitor import changes, records, upkeep
+from streamgl.monitor.constants import MANY, SOME
 from streamgl.monitor.events import EventType
-from streamgl.monitor.records import ACCEPTED, FAULT, FAULTS, RECOVERED, SILENT, STUCK
+from streamgl.monitor.records import ACCEPTED, FAULTS, RAISED, RECOVERED, SILENT, STUCK
 from streamgl.monitor.watch import Watch
 
 News: TypeAlias = tuple[EventType, Nodes, dict[str, Any]]
@@ -68,7 +69,7 @@ def _of_sensors(watch: Watch) -> Iterator[News]:
         return
     if len(silent := np.flatnonzero(news == SILENT)):
         yield "sensor_silent", _named(watch, silent), {"samples": int(sensors["gap"][silent].max())}
-    faulty = np.flatnonzero(news == FAULT)
+    faulty = np.flatnonzero(news == RAISED)
     frozen = faulty[sensors["fault"][faulty] == STUCK]
     if len(frozen) > 1:
         score = _number(np.fmax.reduce(sensors["score"][frozen]))
@@ -93,21 +94,25 @@ def _of_change(watch: Watch, learner: GraphLearner) -> Iterator[News]:
     yield "topology_change", _most_affected(watch), details
     if keep < learner.memory:
         learner.forget(keep)
-    # Readings that are each as they always were mean new wiring. Otherwise this is an incident.
-    if np.mean(sensors["power"][sensors["fault"] == 0] < changes.PLAUSIBLE_POWER) > 0.9:
-        if len(moved := np.flatnonzero(changes.moved(sensors) & (sensors["fault"] > 0))):
-            yield accept(watch, moved, "moved")
-        if network["anomaly"] and network["news"] != FAULT:
+    recent = np.flatnonzero((sensors["fault"] > 0) & (sensors["faulty_for"] <= network["span"] + MANY))
+    if moved := [i for i in recent.tolist() if changes.may_have_moved(sensors[i])]:
+        yield accept(watch, np.array(moved), "moved")
+    network["changed"] = network["span"] = trends["n_recent"] = trends["rise"] = trends["shift"] = 0
+    network["n_changes"] += 1
+    if changes.is_rewired(sensors, watch.groups):
+        if network["anomaly"] and network["news"] != RAISED:
             yield "network_recovered", (), {"reason": "rewired"}
-        network["news"] = 0
         upkeep.begin_anew(watch, keep)
-    network["changed"] = network["span"] = trends[:] = 0
 
 
 def _of_network(watch: Watch) -> Iterator[News]:
     network = watch.network
-    if network["news"] == FAULT:
-        yield "network_anomaly", _most_affected(watch), {"score": float(network["score"])}
+    if network["news"] == RAISED:
+        has_changed = network["n_changes"] > 0.9 and watch.trends["n_recent"][0] < changes.SHORTEST_BASELINE
+        if has_changed and changes.is_rewired(watch.sensors, watch.groups):
+            upkeep.begin_anew(watch, SOME)  # the change that was just reported proves to be complete
+        else:
+            yield "network_anomaly", _most_affected(watch), {"score": float(network["score"])}
     elif network["news"] == RECOVERED:
         yield "network_recovered", (), {"reason": "ended"}
     elif network["news"] == ACCEPTED:
@@ -117,11 +122,10 @@ def _of_network(watch: Watch) -> Iterator[News]:
 
 def _most_affected(watch: Watch) -> Nodes:
     """The sensors whose residuals have grown clearly more than most, the worst first."""
-    energy = watch.sensors["energy"]
+    energy = watch.sensors["energy"] * (watch.sensors["fault"] <= records.NOISE)
     ranked = np.argsort(-energy, kind="stable")[:_MOST_NAMED]
-    return _named(
-        watch, ranked[: max(np.count_nonzero(energy[ranked] > 1.5 * np.median(energy)), _FEWEST_NAMED)]
-    )
+    count = np.count_nonzero(energy[ranked] > 2 * np.median(energy))
+    return _named(watch, ranked[: max(count, _FEWEST_NAMED)])
 
 
 def _named(watch: Watch, which: Ints) -> Nodes:

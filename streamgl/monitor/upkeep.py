@@ -7,41 +7,47 @@ from streamgl.inputs.tables import Nodes
 from streamgl.learner import GraphLearner
 from streamgl.model.screen import OpenPairs
 from streamgl.monitor import records
-from streamgl.monitor.evidence import MEMORY, WARM_UP, alarm_levels
-from streamgl.monitor.fitting import FEWEST_ROWS, fit
-from streamgl.monitor.history import ROWS
+from streamgl.monitor.constants import CLIP, FEW, FEWEST_ROWS, MEMORY, REFIT, ROWS, WARM_UP
+from streamgl.monitor.evidence import alarm_levels
+from streamgl.monitor.fitting import fit
 from streamgl.monitor.records import COUNTER, PLAIN
 from streamgl.monitor.watch import Watch
 from streamgl.preprocess.rules import WILD
 
 _SCREENED_NODES = 3000  # with more, comparing every pair takes too long, and the graph gives the neighbours
 _MOST_RETIRED = 10_000  # names kept of the sensors that retired under an alarm
-P = {"SHARE": 0.2, "ADOPT": 0.25}
 
 
 def refit(watch: Watch, learner: GraphLearner) -> None:
     """Fit the groups to the history, set the alarm levels, and say when to do so again."""
     _take_findings(watch, learner)
     sensors, network, history = watch.sensors, watch.network, watch.history
-    n_samples, groups = network["n_samples"], records.copied(watch.groups)
-    rows = np.arange(history.n_rows) if network["anomaly"] else history.normal_rows()
-    is_new = (sensors["n_fresh"] >= FEWEST_ROWS).any()
-    if is_new or n_samples >= network["screen_due"] or network["anomaly"]:
-        watch.neighbors, network["screen_due"] = None, n_samples + min(network["age"] / 2, MEMORY)
-    pairs = _open_pairs(watch, learner) if watch.neighbors is None else None
-    watch.neighbors = fit(groups, history, rows, sensors["fault"] > 0, watch.neighbors, pairs)
-    elapsed = n_samples - network["fitted_at"]
-    network["frozen"] = network["anomaly"] > 0 or network["n_unusual"] > P["ADOPT"] * elapsed
-    watch.groups, watch.calm = groups, watch.calm if network["frozen"] else groups
+    now, groups = network["n_samples"], records.copied(watch.groups)
+    elapsed = now - network["fitted_at"]
+    if (sensors["n_fresh"] >= FEWEST_ROWS).any() or now >= network["screen_due"]:
+        watch.neighbors, network["screen_due"] = None, now + min(network["age"] / 2, MEMORY)
+    if history.n_rows >= FEWEST_ROWS:
+        # Single sensors are judged by an incident's rows too while it lasts, or all would be accused.
+        rows = np.arange(history.n_rows) if network["anomaly"] else history.normal_rows()
+        pairs = _open_pairs(watch, learner) if watch.neighbors is None else None
+        watch.neighbors = fit(groups, history, rows, sensors["fault"] > 0, watch.neighbors, pairs)
+
+    is_outlasted = now - network["calm_at"] > CLIP * min(network["calm_at"], 2 * MEMORY)
+    network["frozen"] = network["anomaly"] > 0 or (FEW * network["n_unusual"] > elapsed and not is_outlasted)
+    watch.groups = groups
+    if not network["frozen"]:
+        watch.calm, network["calm_at"] = groups, now
+    if is_outlasted and not network["anomaly"]:
+        network["usual_score"][0] = np.log(network["score"] + 1e-3)
 
     watch.tallies *= np.exp(-elapsed / MEMORY)
     network["levels"] = alarm_levels(watch.tallies)
     weights = np.minimum(sensors["age"], WARM_UP) * (sensors["fault"] == 0)
     if weights.any():
-        network["usual_evidence"] = np.average(sensors["usual_evidence"], 0, weights)
-    interval = np.clip(P["SHARE"] * network["age"], FEWEST_ROWS, ROWS)
-    network["fitted_at"], network["fit_due"] = n_samples, n_samples + interval
-    network["fit_allowed"] = n_samples + np.clip(interval / 4, FEWEST_ROWS, WARM_UP)
+        network["usual_evidence"] = weights @ sensors["usual_evidence"] / weights.sum()
+    interval = min(max(REFIT * network["age"], FEWEST_ROWS), ROWS)
+    network["fitted_at"], network["fit_due"] = now, now + interval
+    network["fit_allowed"] = now + min(max(interval / FEW, FEWEST_ROWS), WARM_UP) - 1
     sensors["n_fresh"] = network["n_unusual"] = 0
 
 
@@ -50,21 +56,19 @@ def begin_anew(watch: Watch, keep: float) -> None:
     sensors, network = watch.sensors, watch.network
     healthy = sensors["fault"] == 0
     watch.history.keep_latest(int(keep))
-    watch.history.unusual[:] = False
     watch.groups[healthy] = records.NEW_GROUP
     sensors["age"][healthy] = np.minimum(sensors["age"][healthy], keep)
-    sensors["evidence"][healthy] = sensors["suspect"] = 0
+    sensors["evidence"][healthy] = sensors["suspect"] = watch.trends[:] = 0
     network["age"] = min(network["age"], keep)
-    network["screen_due"] = 0
+    network["screen_due"] = network["news"] = network["n_changes"] = 0
     accept_network(watch)
 
 
 def accept_network(watch: Watch) -> None:
     """Take the network as it now is for normal."""
-    network = watch.network
-    watch.history.unusual[:] = False
-    for name in "anomaly", "streak", "unusual", "n_unusual", "calm_age", "fit_due":
-        network[name] = 0
+    watch.history.incident[:] = False
+    for name in "anomaly", "streak", "n_unusual", "calm_age", "fit_due", "screen_due":
+        watch.network[name] = 0
 
 
 def retire(watch: Watch, learner: GraphLearner) -> Nodes:

@@ -7,16 +7,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamgl.arrays import Floats, Ints
+from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.inputs.tables import Nodes
 from streamgl.monitor import records, stepping
+from streamgl.monitor.evidence import new_tallies
 from streamgl.monitor.expectation import Scratch
 from streamgl.monitor.history import WANTED, History
 from streamgl.monitor.records import (
+    ALARM,
     DECLARED,
-    N_BINS,
-    N_TESTS,
+    NEIGHBORS,
     NEW_GROUP,
     NEW_NETWORK,
     NEW_SENSOR,
@@ -28,7 +29,6 @@ from streamgl.monitor.sensors import Sensor
 _READINGS_A_RUN = 1 << 15
 _KINDS = {"counter": records.COUNTER, "angle": records.ANGLE, "on_change": records.ON_CHANGE}
 _UNKNOWN = Sensor()
-_SOLVED = ("used", "intercept", "spread", "weights")
 
 
 class Run(NamedTuple):
@@ -51,7 +51,7 @@ class Watch:
         self.sensors = records.repeated(NEW_SENSOR, 0)
         self.networks = records.repeated(NEW_NETWORK, 1)
         self.trends = records.repeated(NEW_TREND, 2)
-        self.tallies = np.zeros((N_TESTS, N_BINS))  # of the evidence against sensors that were not accused
+        self.tallies = new_tallies()
         self.groups = self.calm = records.repeated(NEW_GROUP, 0)  # `calm` is the last fit outside an incident
         self.neighbors: Ints | None = None
         self.history = History()
@@ -72,20 +72,19 @@ class Watch:
         draft.trends, draft.tallies = records.copied(self.trends), self.tallies.copy()
         return draft
 
-    def run(self, nodes: Nodes, values: Floats, times: Floats, gaps: list[float]) -> Run:
-        """Judge rows, up to the first that brings news or is due a fit. New names join, and `gaps` are no readings."""
+    def run(self, nodes: Nodes, values: Floats, times: Floats, gaps: Floats) -> Run:
+        """Judge rows, up to the first that brings news or is due a fit. `gaps` are no readings."""
         columns = self._locate(nodes)
         count = min(len(values), _READINGS_A_RUN // (len(self.nodes) + 1) + 1)
+        results = np.empty((stepping.LESSONS + 1, count, len(self.nodes)))
         if columns is None:
-            readings = np.array(values[:count], order="C")  # one layout, so that the kernel is compiled once
+            results[stepping.SHOWN] = values[:count]
         else:
-            readings = np.full((count, len(self.nodes)), np.nan)
-            readings[:, columns] = values[:count]
-        if gaps:
-            readings[np.isin(readings, gaps)] = np.nan
-        results, rows = np.empty((stepping.LESSONS + 1, *readings.shape)), np.empty((count, WANTED + 1))
+            results[stepping.SHOWN] = np.nan
+            results[stepping.SHOWN][:, columns] = values[:count]
+        rows = np.empty((count, WANTED + 1))
         state = self.sensors, self.networks, self.trends, self.tallies, self.groups, self.calm, self._scratch
-        count, is_eventful = stepping.run(*state, readings, times[:count].copy(), results, rows)
+        count, is_eventful = stepping.run(*state, times[:count].copy(), gaps, results, rows)
         return Run(results[:, :count], rows[:count], columns, is_eventful)
 
     def declare(self, sensors: Mapping[str, Sensor]) -> None:
@@ -99,12 +98,11 @@ class Watch:
 
     def relearn(self, i: int) -> None:
         """Forget all that was learned of one sensor, but not its alarm."""
-        kept = {
-            name: self.sensors[name][i]
-            for name in (*DECLARED, "markers", "fault", "faulty_for", "faulty_at", "silent", "gap")
-        }
+        kept = {name: self.sensors[name][i] for name in (*DECLARED, *ALARM)}
         self.sensors[i : i + 1] = records.from_state(kept, NEW_SENSOR, 1)
-        self.groups[i] = self.calm[i] = NEW_GROUP
+        for groups in self.groups, self.calm:
+            groups[i] = NEW_GROUP
+            _drop(groups, groups["members"] == i)
         self.history.erase(i)
 
     def arrange(self, nodes: Nodes) -> None:
@@ -118,7 +116,7 @@ class Watch:
         is_frozen, self.groups = self.calm is not self.groups, _rearranged(self.groups, old, new)
         self.calm = _rearranged(self.calm, old, new) if is_frozen else self.groups
         self.nodes, self._located, self._scratch = nodes, (nodes, None), Scratch.of(len(nodes))
-        self.history, self.neighbors = self.history.rearranged(old), None
+        self.history, self.neighbors = self.history.rearranged(old), _renumbered(self.neighbors, old, new)
         for i in np.flatnonzero(old < 0).tolist() if self.declared or self.retired else ():
             self._describe(i)
             self.sensors["silent"][i] = self.sensors["gap"][i] = nodes[i] in self.retired
@@ -136,8 +134,8 @@ class Watch:
             "network": records.to_state(self.networks),
             "trends": records.to_state(self.trends),
             "tallies": self.tallies.copy(),
-            "groups": _group_state(self.groups),
-            "calm": None if self.calm is self.groups else _group_state(self.calm),
+            "groups": records.to_state(self.groups),
+            "calm": None if self.calm is self.groups else records.to_state(self.calm),
             "retired": list(self.retired),
             "neighbors": self.neighbors,
             "history": self.history.to_state(),
@@ -163,7 +161,7 @@ class Watch:
         sensor["kind"] = _KINDS.get(known.kind or "", sensor["kind"])
         sensor["lowest"] = -math.inf if known.min is None else known.min
         sensor["highest"] = math.inf if known.max is None else known.max
-        sensor["tolerance"] = known.tolerance or 0
+        sensor["tolerance"] = math.nan if known.tolerance is None else known.tolerance
         sensor["patience"], sensor["patience_seconds"] = samples_and_seconds(known.silence, math.nan)
 
     def _locate(self, nodes: Nodes) -> Ints | None:
@@ -187,13 +185,17 @@ def samples_and_seconds(span: int | timedelta | None, neither: float) -> tuple[f
 def _rearranged(groups: Record, old: Ints, new: Ints) -> Record:
     groups = np.append(groups, NEW_GROUP)[old]
     members = new[groups["members"]]
-    # A neighbour that has gone is left in its place as one that says nothing.
-    gone = members < 0
-    groups["members"] = np.where(gone, np.arange(len(groups))[:, None], members)
-    groups["correlations"] *= ~(gone[:, :, None] | gone[:, None, :])
-    groups["used"] = 0
+    groups["members"] = np.where(members < 0, np.arange(len(groups))[:, None], members)
+    _drop(groups, members < 0)
     return groups
 
 
-def _group_state(groups: Record) -> State:
-    return {name: values for name, values in records.to_state(groups).items() if name not in _SOLVED}
+def _drop(groups: Record, gone: Flags) -> None:
+    """These members keep their places, but say nothing."""
+    rows = np.flatnonzero(gone.any(axis=1))
+    groups["correlations"][rows] *= ~(gone[rows, :, None] | gone[rows, None, :])
+    groups["used"][rows] = 0
+
+
+def _renumbered(neighbors: Ints | None, old: Ints, new: Ints) -> Ints | None:
+    return None if neighbors is None else new[np.vstack([neighbors, np.full(NEIGHBORS, -1)])[old]]

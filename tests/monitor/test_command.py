@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from streamgl import Monitor
 from streamgl.cli import main
+from streamgl.connectors.lock import holding
 from streamgl.simulations import Fault
 from tests.support.incidents import stream
 
@@ -37,6 +39,7 @@ def test_an_alarm_outlives_a_restart(frame, tmp_path):
     assert [event["n_samples"] for event in first + second] == [event["n_samples"] for event in uninterrupted]
 
 
+@pytest.mark.slow
 def test_a_pipe_that_stops_raises_stream_silent(frame):
     command = [sys.executable, "-m", "streamgl", "monitor", "-", "--silence", "500ms"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
@@ -46,3 +49,29 @@ def test_a_pipe_that_stops_raises_stream_silent(frame):
         process.stdin.close()
     assert event["type"] == "stream_silent"
     assert process.returncode == 0
+
+
+def alarms(state, *options, status=0):
+    result = CliRunner().invoke(main, ["alarms", str(state), *options])
+    assert result.exit_code == status, result.output
+    return [json.loads(line) for line in result.stdout.splitlines()] if not status else result.stderr
+
+
+def test_alarms_are_listed_and_handled_in_a_state_file(frame, tmp_path):
+    state = tmp_path / "state"
+    (fault,) = monitor(frame[:340], "--state", state)
+    assert alarms(state) == [fault | {"acknowledged": False}]
+    assert "no sensor 's99'" in alarms(state, "--mute", "s2", "--replace", "s99", status=1)
+    assert alarms(state, "--acknowledge", "1", "--sensitivity", "low") == [fault | {"acknowledged": True}]
+    with holding(state):
+        assert "in use" in alarms(state, "--mute", "s2", status=1)
+        assert len(alarms(state)) == 1
+    assert [event["type"] for event in alarms(state, "--replace", "s2")] == ["sensor_accepted"]
+    assert monitor(frame[:370], "--state", state) == []
+    resumed = Monitor.load(state)
+    assert (resumed.n_samples, resumed.sensitivity) == (370, "low")
+
+
+def test_a_table_of_sensors_reaches_the_monitor(frame, tmp_path):
+    (tmp_path / "sensors.csv").write_text("node,tolerance\ns2,100\n")
+    assert monitor(frame, "--sensors", tmp_path / "sensors.csv") == []

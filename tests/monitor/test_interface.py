@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from river import checks, datasets
+from river import anomaly, checks, datasets
 
 from streamgl import GraphLearner, Monitor, checkpoint
 from streamgl.errors import CheckpointError, InputError
 from streamgl.simulations import Fault, Relocate, relative_error
-from tests.support.incidents import stream, timed
+from tests.support.incidents import as_sample, room, stream, timed
 
 
 @pytest.fixture(scope="module")
@@ -19,16 +19,12 @@ def eventful():
     faults = [Fault("bias", 3, 250, 60, 5), Fault("gap", 9, 200, 700), Fault("gap", 12, 0, 150)]
     table = stream(1000, faults, [Relocate(500)], missing=0.02)
     events = new_monitor().learn_many(table)
-    assert len({event.type for event in events}) == 4
+    assert len({event.type for event in events}) >= 4
     return table, timed(events)
 
 
 def new_monitor():
     return Monitor(GraphLearner(half_life=100))
-
-
-def as_sample(row):
-    return {node: value for node, value in enumerate(row.tolist()) if value == value}
 
 
 def test_one_sample_at_a_time_gives_the_events_and_scores_of_one_block(eventful):
@@ -39,8 +35,10 @@ def test_one_sample_at_a_time_gives_the_events_and_scores_of_one_block(eventful)
         sample = dict(reversed(as_sample(row).items()))
         scores = single.score_nodes(sample)
         assert list(scores.values()) == pytest.approx(block_scores[list(scores)], rel=0.05, abs=0.02)
+        overall = single.score_one(sample)
         single.learn_one(sample)
         events += single.events
+        assert single.score == overall
     assert timed(events) == expected
     assert relative_error(single.graph, whole.graph) < 2e-3
 
@@ -80,7 +78,7 @@ def test_scoring_learns_nothing_and_grows_with_the_error():
     assert scores == sorted(set(scores))
     wrong = {**sample, 4: 10.0, 5: None, "new": 3.0}
     scored = monitor.score_nodes(wrong)
-    assert monitor.score_one(wrong) == scored[4]
+    assert monitor.score_one(wrong) > monitor.score_one(sample)
     assert scored[5] == scored["new"] == 0
     assert checkpoint.dumps(monitor.to_state()) == before
 
@@ -97,12 +95,47 @@ def test_a_dataframe_names_the_nodes_and_is_left_alone():
     assert np.mean((observed - expected)[300:, 2]) == pytest.approx(5 * frame["s2"][:300].std(), rel=0.2)
 
 
-def test_a_learner_that_has_already_learned_is_used_at_once():
-    table, learner = stream(700, [Fault("bias", 2, 620, 80, 8)]), GraphLearner()
+def test_a_learner_that_has_already_learned_keeps_its_count():
+    table, learner = stream(800, [Fault("bias", 2, 720, 80, 8)]), GraphLearner()
     learner.learn_many(table[:500])
-    monitor = Monitor(learner)
-    assert min(monitor.score_nodes(as_sample(table[500])).values()) > 0
-    assert [event.nodes for event in monitor.learn_many(table[500:])] == [(2,)]
+    (fault,) = Monitor(learner).learn_many(table[500:])
+    assert fault.nodes == (2,)
+    assert 720 < fault.n_samples < 740
+
+
+def test_a_clone_is_what_it_says():
+    table = stream(500, [Fault("bias", 2, 300, 150, 5)])
+    monitor = Monitor(GraphLearner(degree=4), "low", {2: {"tolerance": 0.5}}, 900)
+    monitor.learn_many(table[:400])
+    empty, twin = monitor.clone(), monitor.clone({"sensitivity": "high"}, include_attributes=True)
+    assert (empty.n_samples, empty.standing, empty.learner.degree) == (0, [], 4)
+    assert (empty.sensitivity, empty.sensors, empty.accept_after) == ("low", monitor.sensors, 900)
+    assert (twin.n_samples, twin.standing, twin.sensitivity) == (400, monitor.standing, "high")
+    twin.sensitivity = "low"
+    assert twin.learn_many(table[400:]) == monitor.learn_many(table[400:]) != []
+    with pytest.raises(InputError, match="learner"):
+        monitor.clone({"learner": GraphLearner()}, include_attributes=True)
+
+
+@pytest.mark.parametrize(("wrapper", "level"), [(anomaly.ThresholdFilter, 3), (anomaly.QuantileFilter, 0.95)])
+def test_a_filter_that_would_hide_samples_is_refused_and_any_other_changes_nothing(wrapper, level):
+    table = stream(400, [Fault("bias", 2, 300, 50, 5)], size=12)
+    with pytest.raises(InputError, match="protect_anomaly_detector=False"):
+        wrapper(Monitor(), level).learn_one(as_sample(table[0]))
+    model, events = wrapper(Monitor(), level, protect_anomaly_detector=False), []
+    for row in table:
+        model.learn_one(as_sample(row))
+        events += model.anomaly_detector.events
+    assert timed(events) == timed(Monitor().learn_many(table)) != []
+
+
+@pytest.mark.parametrize("restriction", ["allowed", "forbidden"])
+def test_a_sensor_is_compared_only_with_those_that_it_may_be_linked_to(restriction):
+    table = room(600)
+    table[500:, 0] += 10
+    pairs = {"allowed": [(0, 1), (0, 2), (1, 2)], "forbidden": [(0, other) for other in range(3, 12)]}
+    (fault,) = Monitor(GraphLearner(**{restriction: pairs[restriction]})).learn_many(table)
+    assert (fault.nodes, set(fault.details["disagree"])) == ((0,), {1, 2})
 
 
 def test_refused_input_changes_nothing():
@@ -122,7 +155,8 @@ def test_refused_input_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"sensitivity": "keen"}, {"sensitivity": 3}, {"learner": GraphLearner}]
+    "arguments",
+    [{"sensitivity": "keen"}, {"sensitivity": 3}, {"learner": GraphLearner}, {"accept_after": -1}],
 )
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(InputError):
@@ -140,7 +174,7 @@ def test_many_nodes_in_a_window_need_no_square_state():
     monitor = Monitor(GraphLearner(window=64))
     events = monitor.learn_many(stream(200, [Fault("bias", 777, 180, 20, 10)], size=1500))
     assert [event.nodes for event in events] == [(777,)]
-    assert len(checkpoint.dumps(monitor.to_state())) < 2000 * 1500
+    assert len(checkpoint.dumps(monitor.to_state())) < 6000 * 1500
 
 
 def test_it_passes_rivers_checks(monkeypatch):

@@ -1,26 +1,33 @@
 import numpy as np
+import pytest
 
 from streamgl import GraphLearner, Monitor, checkpoint
 from streamgl.connectors.blocks import Samples
 from streamgl.connectors.pipeline import Pipeline, Recipe
-from tests.support.reference import assert_same_graph
+from tests.support.incidents import room, told
 from tests.support.released import FIXTURES, fixture_table
 
 
-def monitored(rows, state=None):
-    """Long-format readings with a fault from row 200, whose last intervals stay open."""
-    table = fixture_table()
-    table[200:, 4] += 5
-    pipeline = Pipeline.start(Recipe({"degree": 3}, monitor={}, interval=1.0), state)
-    block = Samples(tuple("abcdefghi"), table[rows], np.arange(300.0)[rows])
-    return pipeline, [(event.type, event.nodes) for event in pipeline.feed(block)]
-
-
 def test_a_version_1_file_with_a_monitor_and_open_intervals_still_opens():
-    path = FIXTURES / "v1-pipeline.checkpoint"
+    path, table = FIXTURES / "v1-pipeline.checkpoint", fixture_table()
     assert Monitor.load(path).alarms == {"e": "sensor_fault"}
-    resumed, events = monitored(slice(250, None), checkpoint.load(path))
-    whole, all_events = monitored(slice(None))
-    assert [("sensor_fault", ("e",)), *events] == all_events
-    assert resumed.model.n_samples == whole.model.n_samples > GraphLearner.load(path).n_samples
-    assert_same_graph(resumed.model.graph, whole.model.graph)
+    table[200:, 4] += 5
+    pipeline = Pipeline.start(Recipe({"degree": 3}, monitor={}, interval=1.0), checkpoint.load(path))
+    assert list(pipeline.feed(Samples(tuple("abcdefghi"), table[250:], np.arange(250.0, 300)))) == []
+    assert pipeline.model.alarms == {"e": "sensor_fault"}
+    assert pipeline.model.n_samples > GraphLearner.load(path).n_samples + 45
+
+
+@pytest.mark.parametrize("stands", [10, 1500])
+def test_version_1_alarms_of_each_kind_stand_until_their_repair(stands):
+    """The file was saved after 600 of these rows, with a half-life of 100."""
+    table, monitor = room(700 + stands), Monitor.load(FIXTURES / "v1-monitor.checkpoint")
+    end = 600 + stands
+    table[520:end, 1] += 10
+    table[500:end, 3] = table[500, 3]
+    table[550:end, 5] = table[100:end, 7] = np.nan
+    alarms = {1: "sensor_fault", 3: "sensor_fault", 5: "sensor_silent", 7: "sensor_silent"}
+    assert monitor.alarms == alarms
+    assert monitor.learn_many(table[600:end]) == []
+    assert monitor.alarms == alarms
+    assert sorted(told(monitor.learn_many(table[end:]))) == [("sensor_recovered", node) for node in alarms]

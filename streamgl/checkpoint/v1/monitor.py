@@ -35,6 +35,9 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
     sensors = {
         "reading": old["last"],
         "last": old["last"],
+        "anchor": old["last"],
+        "longest_run": is_faulty * 1,
+        "n_heard": (old["last"] == old["last"]) * 256,
         "gap": np.maximum(old["gap"], old["silent"]),
         "usual_gap": old["usual_gap"],
         "silent": old["silent"],
@@ -64,7 +67,7 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
         "watch": {
             "nodes": nodes,
             "sensors": sensors,
-            "network": {},
+            "network": {"levels": (6, 4.2, 5.5)},
             "trends": {},
             "tallies": 0,
             "groups": _groups(old, watch["neighbors"], watch["weights"]),
@@ -75,7 +78,7 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
                 "values": no_rows,
                 "known": no_rows > 0,
                 "stamps": np.empty(0),
-                "unusual": np.empty(0),
+                "incident": np.empty(0),
             },
         },
         "ledger": {
