@@ -1,5 +1,6 @@
 # Each target sets up what it needs in .venv. Only Python 3.11+ and make have to be there already.
 PYTHON ?= python3
+WORKERS ?= 3
 BIN := .venv/bin
 
 .PHONY: demo test quick lint kafka mqtt benchmark
@@ -8,10 +9,10 @@ demo: .venv/has-plot
 	$(BIN)/streamgl demo --report demo.html
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest -n $(WORKERS)
 
 quick: .venv/has-test
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -n $(WORKERS) -m "not slow"
 
 # Mypy and import-linter cannot follow connectors/ and simulations/ into the package, so they check the wheel.
 lint: .venv/has-test .venv/has-lint

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+_COSTLY_PARTS = ("kafka_servers", "secure", "spark", "open_page")  # fixtures
+
 
 @pytest.fixture(scope="session")
 def public_data():
@@ -11,3 +13,12 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("STREAMGL_DATA does not name a folder of the public data sets")
     return Path(folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly part run in one process, so that it is started once."""
+    for item in items:
+        if part := next((part for part in _COSTLY_PARTS if part in item.fixturenames), None):
+            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.xdist_group(part))
