@@ -70,7 +70,8 @@ def first_table(rows: list[Row]) -> list[Row]:
     titles: list[list[str]] = []
     n_data = 0
     for position, (_, cells) in enumerate(rows):
-        if any(map(is_datum, cells)) and not any(map(names_time, cells[:2])):
+        # From the end, as a number is told sooner than a date.
+        if any(map(is_datum, reversed(cells))) and not any(map(names_time, cells[:2])):
             n_data += 1
             continue
         above = rows[position - 1].cells

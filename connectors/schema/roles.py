@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 
@@ -290,6 +291,9 @@ class _Judge:
     def _holds_text(self, column: Column) -> bool:
         """Words alone do not make a column text: they may be markers, with readings yet to come."""
         cells = column.filled[:_CELLS_JUDGED]
+        with suppress(ValueError):  # as is usual, and quick
+            if "_" not in "".join(cells) and [*map(float, cells)]:
+                return False
         numbers = list(map(parse_number, cells))
         if not (n_unreadable := numbers.count(None)):
             return False
