@@ -13,7 +13,7 @@ from streamgl.inputs.numbers import BLANKS, is_number, parse_number
 from streamgl.inputs.timestamps import looks_like_date
 
 _ROWS_COMPARED = 100
-_MOST_DETAILS = 20  # rows
+MOST_DETAILS = 20  # rows
 _REMARK = re.compile(r"|(comment|remark|note)s?", re.IGNORECASE)  # a last column, which rows may lack
 _UNIT = re.compile(
     r"[(\[].*[)\]]|(deg|°).{0,3}|%.{0,3}|\S{1,4}/\S{1,4}|[kMmcµuh]?([mgsVAWNJK]|Pa|Wh|Hz|Nm|bar)|[CF]|rpm|pp[mb]|psi"
@@ -37,7 +37,7 @@ def first_of_data(rows: list[Row]) -> int | None:
             cells[0] not in markers and not is_datum(cells[0]) and (usual[:1] == [0] or not later[0][0])
         )
         is_detail = (
-            is_labelled and not names_time(cells[0]) and any(map(_is_names, rows[position:][:_MOST_DETAILS]))
+            is_labelled and not names_time(cells[0]) and any(map(_is_names, rows[position:][:MOST_DETAILS]))
         )
         if n_data > (len(usual) // 2 if is_labelled else 0) and not is_detail:
             return position

@@ -2,26 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from streamgl.connectors.files.header import Row, is_datum
+from streamgl.connectors.files.header import MOST_DETAILS, Row, is_datum
 from streamgl.connectors.schema.names import names_time
 from streamgl.inputs.numbers import BLANKS, is_number
 from streamgl.inputs.timestamps import looks_like_date
 
 MOST_NUMBER_TITLES = 5  # more rows of numbers than this are a table
-_MOST_DETAILS = 20  # rows
 
 
-class Seam(NamedTuple):
-    """A line that has words where rows have numbers: where it lies in the text, and its line end."""
-
-    start: int
-    stop: int
-
-
-def find_seams(text: str, separator: str, names: Sequence[str]) -> Iterator[Seam]:
-    """The lines that may be headers: those with no number or, among numeric ids, the name of the time."""
+def find_seams(text: str, separator: str, names: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The spans of possible headers: lines with no number or, among numeric ids, the name of the time."""
     if (word := time_among_ids(names)) is not None:
         if word not in text:
             return
@@ -31,7 +22,7 @@ def find_seams(text: str, separator: str, names: Sequence[str]) -> Iterator[Seam
         pattern = rf'\n(?!(?:[^\n]*?{between})??[ "]*[-+.]*\d[-+.,:/\d TZeE"]*(?:{between}|\n))'
     for match in re.finditer(pattern, f"\n{text}"):
         if (stop := text.find("\n", match.start())) > match.start():
-            yield Seam(match.start(), stop)
+            yield match.start(), stop
 
 
 def time_among_ids(names: Sequence[str]) -> str | None:
@@ -77,9 +68,9 @@ def first_table(rows: list[Row]) -> list[Row]:
         above = rows[position - 1].cells
         for title in titles if n_data else ():
             # Details above a table may share a name or two with it, but they are few or open with words.
-            is_long = n_data > (MOST_NUMBER_TITLES if is_datum(above[0]) else _MOST_DETAILS)
+            is_long = n_data > (MOST_NUMBER_TITLES if is_datum(above[0]) else MOST_DETAILS)
             is_table = is_long or (is_datum(above[0]) and len({*title} & {*cells} - {""}) > 1)
             if is_table and follows_on(title, cells):
                 return rows[:position]
-        titles, n_data = [*titles, cells][:_MOST_DETAILS], 0
+        titles, n_data = [*titles, cells][:MOST_DETAILS], 0
     return rows

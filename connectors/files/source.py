@@ -149,7 +149,7 @@ class FileSource:
                 done += size
 
     def _keep_roles(self) -> None:
-        if self._reader.roles is not None:
+        if self._reader.roles:
             self.roles[self._reader.place] = self._reader.roles
 
     def _read(self, name: str, file: BinaryIO, is_pipe: bool) -> Iterator[Block | None]:

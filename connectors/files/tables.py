@@ -11,7 +11,7 @@ from streamgl.arrays import Floats
 from streamgl.connectors.blocks import BLOCK_CELLS, Block
 from streamgl.connectors.schema.reader import BAD_CELLS, Reader
 from streamgl.connectors.schema.roles import Head, distinct
-from streamgl.connectors.schema.timing import NESTED, Coded
+from streamgl.connectors.schema.timing import NESTED, Coded, merged
 from streamgl.inputs.timestamps import UNITS, parse_numbers
 
 _DOUBLE = pa.float64()
@@ -83,10 +83,7 @@ class _Arrays:
                 texts, codes = _as_text(encoded.dictionary), np.from_dlpack(encoded.indices).astype(np.int64)
             except (pa.ArrowException, TypeError):  # lists, maps and extension types
                 texts, codes = _as_text(array), np.arange(len(array))
-            code = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-            if len(code) < len(texts):
-                codes = np.fromiter(map(code.__getitem__, texts), np.int64, len(texts))[codes]
-            self._coded[key] = list(code), codes
+            self._coded[key] = merged(texts, codes)
         return self._coded[key]
 
     def times(self, key: Hashable, time_format: str | None) -> Floats | None:

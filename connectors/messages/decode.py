@@ -120,14 +120,13 @@ class Decoder:
 
     def describe(self, fallback: str) -> str:
         """What the fields were taken to mean. `fallback` says what serves as the time if none is."""
-        roles = self._reader.roles or Roles()
+        roles = self._reader.roles
         return "; ".join(roles.describe([*roles.of], fallback))
 
     def to_state(self) -> State:
         reader = self._reader
-        roles = reader.roles and reader.roles.to_state()
         return {
-            "roles": roles,
+            "roles": reader.roles.to_state() if reader.roles else None,
             "labels": reader.labels.to_state(),
             "refusal": self.refusal,
             "decimal": reader.cells.decimal,
@@ -140,7 +139,7 @@ class Decoder:
         """The decoder in `state`, which was made with this `layout`. The rest is as for a new one."""
         decoder = cls(layout, *options, **named)
         reader, decoder.refusal = decoder._reader, state["refusal"]
-        reader.roles = state["roles"] and Roles.from_state(state["roles"])
+        reader.roles = Roles.from_state(state["roles"]) if state["roles"] else Roles()
         decoder._early = None if reader.roles else []
         reader.labels, reader.cells.decimal = Labels(state["labels"]), state["decimal"]
         reader.cells.proven, reader.repeated_hour = {*state["decimal_marks"]}, dict(state["repeated_hour"])
@@ -148,7 +147,7 @@ class Decoder:
 
     def _judge_again(self, records: list[Record]) -> None:
         """Messages that trickle in show several devices no less than the same ones in a batch would."""
-        if self._early is None or self._reader.roles is None:
+        if self._early is None or not self._reader.roles:
             return
         early, self._early = self._early + records[:_JUDGED_AGAIN], None
         if len(early) < _JUDGED_AGAIN:
@@ -233,12 +232,10 @@ class Decoder:
 
     def _judge(self, table: Records) -> None:
         reader = self._reader
-        if reader.roles is not None and len(reader.roles.of) > 2 * MAX_NODES:  # names that never come again
-            reader.roles = None
-        new = [key for key in table.keys if reader.roles is None or key not in reader.roles.of]
-        if new or reader.roles is None:
+        if len(reader.roles.of) > 2 * MAX_NODES:  # names that never come again
+            reader.roles = Roles()
+        if (new := [key for key in table.keys if key not in reader.roles.of]) or not reader.roles:
             reader.judge(table.head(new))
-        assert reader.roles is not None
         self._keys = table.keys if reader.roles.of.keys() >= {*table.keys} else ()
 
     def _convert(self, table: Table, batch: _Batch) -> list[Block]:
@@ -252,7 +249,7 @@ class Decoder:
         except InputError as error:
             if not reader.is_lenient:
                 raise
-            if isinstance(error, PoolingError) and earlier is None and len(table) >= ENOUGH_ROWS:
+            if isinstance(error, PoolingError) and not earlier and len(table) >= ENOUGH_ROWS:
                 self.refusal = str(error)
             reader.roles, self._keys = earlier, ()
             # New fields are held only against the messages that bring them.
@@ -270,7 +267,6 @@ class Decoder:
 
     def _drop_strangers(self, table: Table, rows: Rows, batch: _Batch) -> None:
         """A timed row of gaps is a sample, but not a message about something else."""
-        assert self._reader.roles is not None
         of, origins, is_long = self._reader.roles.of, batch.origins, self._reader.is_long
         for position in () if is_long else origins[1:][np.diff(origins) == 0].tolist():
             batch.reasons[position] = "several samples in one message; send one in each"

@@ -13,7 +13,7 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.connectors.messages.formats import Record
 from streamgl.connectors.schema.roles import Head
-from streamgl.connectors.schema.timing import NESTED, Coded
+from streamgl.connectors.schema.timing import NESTED, Coded, merged
 from streamgl.inputs.timestamps import parse_numbers
 
 _PLAIN = {float, int, type(None)}
@@ -64,11 +64,9 @@ class Records:
             cells = self._column(key)
             if not {str, *_PLAIN}.issuperset(map(type, cells)):
                 cells = list(map(as_text, cells))
-            distinct = dict.fromkeys(cells)
-            texts = list(map(as_text, distinct))
-            code = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-            codes = dict(zip(distinct, map(code.__getitem__, texts), strict=True))
-            self._coded[key] = list(code), np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+            code = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+            codes = np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
+            self._coded[key] = merged(list(map(as_text, code)), codes)
         return self._coded[key]
 
     def times(self, key: Hashable, time_format: str | None) -> Floats | None:

@@ -13,7 +13,7 @@ import numpy as np
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.connectors.messages.formats import flatten, parse_json
 from streamgl.connectors.messages.records import as_text
-from streamgl.connectors.schema.timing import Coded
+from streamgl.connectors.schema.timing import Coded, merged
 from streamgl.inputs.timestamps import parse_numbers
 from streamgl.kernels.jit import kernel
 
@@ -91,12 +91,7 @@ class Scanned:
             tokens = b",".join(
                 [self._data[start:stop] for start, stop in spans[firsts[:n_distinct]].tolist()]
             )
-            texts = list(map(as_text, parse_json(b"[%b]" % tokens)))
-            code = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-            self._coded[key] = (
-                list(code),
-                np.fromiter(map(code.__getitem__, texts), np.int64, len(texts))[codes],
-            )
+            self._coded[key] = merged(list(map(as_text, parse_json(b"[%b]" % tokens))), codes)
         return self._coded[key]
 
     def times(self, key: Hashable, time_format: str | None) -> Floats | None:

@@ -29,7 +29,7 @@ def read_messages(
         for kind, noun, found in (BAD_CELLS, "field", gaps), (f"unusable {unit}s", unit, rejects):
             if found:
                 place = f"{reader.place}, {unit} {done + found[0].position + 1:,}"
-                if reader.roles is None and len(found) > 1:  # nothing so far was of use
+                if not reader.roles and len(found) > 1:  # nothing so far was of use
                     raise InputError(f"{place}: {found[0].reason}")
                 reader.notes.skip(kind, len(found), place, f"a {noun}: {found[0].reason}")
         yield from blocks

@@ -69,14 +69,14 @@ class Reader:
         """Start on a file or other source, all of whose rows may be of one `device`."""
         self.place, self._device, self._noun = place, device, "column"
         self.cells = Cells(place, self.layout.missing, decimal, self.notes, self.is_lenient)
-        self.roles: Roles | None = None
+        self.roles = Roles()
         if device is not None:
             self.notes.tell(place, "each file is a device, named after it")
         self._chosen: tuple[object, list[Hashable]] = (None, [])
 
     @property
     def is_long(self) -> bool:
-        return self._device is not None or bool(self.roles and self.roles.nodes)
+        return self._device is not None or bool(self.roles.nodes)
 
     def check_width(self, n_columns: int) -> None:
         """Refuse a table that is too wide, before the work of judging it."""
@@ -88,7 +88,7 @@ class Reader:
     def judge(self, head: Head, layout: Layout | None = None) -> Roles:
         """Settle the roles of any new columns, and say what they are."""
         try:
-            roles = judge(head, layout or self.layout, self.roles)
+            roles = judge(head, layout or self.layout, self.roles or None)
         except InputError as error:
             raise self._refusal(str(error)) from None
         needs_time = self.needs_time or self._device is not None or bool(roles.nodes)
@@ -102,8 +102,8 @@ class Reader:
             )
         if roles.doubt:
             self.notes.tell(self.place, f"going on without times, as {roles.doubt}")
-        is_new = self.roles is None or not head.is_open
-        news = [key for key in head.keys if is_new or (self.roles and key not in self.roles.of)]
+        is_new = not self.roles or not head.is_open
+        news = [key for key in head.keys if is_new or key not in self.roles.of]
         for sentence in () if roles.splitters else roles.describe(news, is_whole=is_new):
             self.notes.tell(self.place, sentence)
         self.roles, self._noun, self._chosen = roles, "field" if head.is_open else "column", (None, [])
@@ -111,7 +111,6 @@ class Reader:
 
     def read(self, table: Table, default_times: Floats | None = None) -> Rows:
         """The numbers, times and devices in `table`. A row with no time takes that of `default_times`."""
-        assert self.roles is not None
         if self._chosen[0] != table.keys:
             self._chosen = table.keys, self.roles.values(table.keys)
         faults: list[Fault] = []
@@ -166,7 +165,6 @@ class Reader:
 
     def _values(self, table: Table, faults: list[Fault]) -> tuple[list[Hashable], Floats]:
         """The readings. A column joins with its first number, so that one of words never becomes a node."""
-        assert self.roles is not None
         keys, of = self._chosen[1], self.roles.of
         values, wordy = table.numbers(keys)
         texts = {column: table.coded(keys[column]) for column in wordy}
@@ -184,7 +182,6 @@ class Reader:
         return [keys[column] for column in awake], values.take(awake, axis=1)
 
     def _parse(self, key: Hashable, coded: Coded, faults: list[Fault]) -> Floats:
-        assert self.roles is not None
         cells, codes = coded
         numbers, bad = self.cells.parse(key, cells, self.roles.of[key] == SENSOR or key in self.roles.picked)
         if len(rows := np.flatnonzero(bad[codes])):
@@ -200,7 +197,6 @@ class Reader:
         return joined(parts, ".")
 
     def _add_times(self, table: Table, rows: Rows, default_times: Floats | None) -> None:
-        assert self.roles is not None
         timings = [timing for timing in self.roles.timings if all(key in table.keys for key in timing.parts)]
         needs_time = self.needs_time or self.is_long or default_times is not None
         if not (timings or needs_time):
@@ -245,14 +241,12 @@ class Reader:
 
     def _measurements(self, rows: Rows) -> list[str]:
         """What each column of readings adds to the name of its device."""
-        assert self.roles is not None
         if self.layout.values:
             return [self.roles.picked[key] if len(self.layout.values) > 1 else "" for key in rows.keys]
         names = (str(key).removeprefix("fields.") for key in rows.keys)
         return ["" if name.lower() in ("value", "_value") else name for name in names]
 
     def _check_labels(self, table: Table, rows: Rows) -> None:
-        assert self.roles is not None
         for key, how in self.roles.suspects.items():
             if how == CLASHES or self.roles.of[key] == IGNORED or key not in table.keys or not rows.keys:
                 continue
@@ -276,7 +270,6 @@ class Reader:
                 self._drop(rows, bad, "rows of another device", partial(_said, str(refusal)))
 
     def _check_times(self, table: Table, rows: Rows) -> None:
-        assert self.roles is not None
         times, watch = rows.times, self.roles.watch
         if times is None and watch and watch.parts.keys() <= {*table.keys}:
             times = watch.read(table)
@@ -323,7 +316,6 @@ class Reader:
         self, table: Table, rows: Rows, evidence: str, added: Sequence[Hashable], by_file: bool = False
     ) -> InputError:
         """The refusal, with all of the flags that it takes to keep the devices apart."""
-        assert self.roles is not None
         verdict = f"{evidence}, so these are several devices or measurements"
         verdict = (
             verdict if self.is_long or by_file or not added else f"{evidence}, which looks like long format"

@@ -26,14 +26,8 @@ from streamgl.errors import InputError
 from streamgl.inputs.numbers import BLANKS, is_number, parse_number
 
 # The roles. A column that is WAITING has held no number yet, and becomes a SENSOR with its first.
-TIME, NODE, SENSOR, WAITING, IGNORED, UNPICKED = (
-    "time",
-    "node",
-    "sensor",
-    "no numbers",
-    "ignored",
-    "not picked",
-)
+TIME, NODE, SENSOR, WAITING = "time", "node", "sensor", "no numbers"
+IGNORED, UNPICKED = "ignored", "not picked"
 INDEX, TEXT, LABEL = "a time or an index", "text", "a label"
 _CODES = {"an id": names.names_id, "a quality flag": names.names_flag, LABEL: names.names_label}
 
@@ -58,6 +52,9 @@ class Roles:
     doubt: str | None = None  # why the times cannot be read
     watch: Timing | None = None  # what still shows them to repeat
     counter: Hashable = None  # a first column that numbers the rows, in a table with no times
+
+    def __bool__(self) -> bool:
+        return bool(self.of)
 
     @property
     def node_keys(self) -> list[Hashable]:
@@ -259,15 +256,10 @@ class _Judge:
             return None
         if self._is_metric and _NAMES_SERIES.match(column.name):
             return CHANGES
-        is_vague = (
-            names.numbers_device(column.name) and not column.is_text and len(column.cells) < ENOUGH_ROWS
-        )
-        if (
-            is_vague
-            and sum(not names.mentions_time(name) for name in self._names) > 2
-            and not any(map(names.names_value, self._names))
-        ):
-            return None
+        if names.numbers_device(column.name) and not column.is_text and len(column.cells) < ENOUGH_ROWS:
+            others = [name for name in self._names if not names.mentions_time(name)]
+            if len(others) > 2 and not any(map(names.names_value, others)):  # it may be one reading of many
+                return None
         return suspicion(column, is_long)
 
     def _role(self, column: Column, suspected: str | None, is_any_picked: bool) -> str:
@@ -333,20 +325,16 @@ class _Judge:
     def _check_sensors(self, sensors: list[Column], may_come: bool) -> None:
         if not (sensors or may_come):
             raise InputError(f"no readings among the {self._noun}s [{listing(self._names, 12)}]")
-        ((name, count),) = Counter(c.name.removesuffix(f" ({c.position})") for c in sensors).most_common(
-            1
-        ) or [("", 0)]
-        if count > 1:
-            raise InputError(f"two columns called {quote(name)}; rename one, or --ignore both")
+        for name, count in Counter(c.name.removesuffix(f" ({c.position})") for c in sensors).items():
+            if count > 1:
+                raise InputError(f"two columns called {quote(name)}; rename one, or --ignore both")
 
     def _check_names_nodes(self, node: Column, others: list[Column]) -> None:
         advice = f"name the {self._noun} that identifies the sensor"
         if node in others or node.is_named_time():
             raise InputError(f"--node {quote(node.name)} is also the column of times or readings; {advice}")
-        if (
-            sum(is_number(cell) and not cell.lstrip("-").isdigit() for cell in set(node.cells))
-            > _CELLS_JUDGED
-        ):
+        fractions = (cell for cell in set(node.cells) if is_number(cell) and not cell.lstrip("-").isdigit())
+        if len([*fractions]) > _CELLS_JUDGED:
             raise InputError(
                 f"--node {quote(node.name)} holds readings such as {quote(node.example)}; {advice}"
             )

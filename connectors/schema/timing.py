@@ -110,6 +110,14 @@ class Timing:
         return np.where(times % DAY == 0, times + sum(read.values()), times) if read else times
 
 
+def merged(texts: list[str], codes: Ints) -> Coded:
+    """The column whose rows are `texts[codes]`, where cells of different kinds may have the same text."""
+    code = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+    if len(code) < len(texts):
+        codes = np.fromiter(map(code.__getitem__, texts), np.int64, len(texts))[codes]
+    return list(code), codes
+
+
 def each_distinct(coded: Coded, read: Callable[[str], float]) -> Floats:
     return np.array(list(map(read, coded[0])), float)[coded[1]]
 
