@@ -30,6 +30,10 @@ class Intake:
     def n_samples(self) -> int:
         return self._engine.n_samples + self._buffer.count if self._graph is None else self._graph.n_samples
 
+    def check_room(self, n_nodes: int) -> None:
+        """It changes nothing, so a reader's thread may ask while another learns."""
+        self._engine.store.check_room(n_nodes)
+
     def learn_one(self, x: Mapping[Any, Any], time: float) -> None:
         if self._preview is not None:
             self.settled()
