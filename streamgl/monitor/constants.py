@@ -1,4 +1,4 @@
-"""Every number that was chosen on data. docs/monitoring.md says on which. Times are in readings."""
+"""The numbers that were chosen on data. docs/monitoring.md says on which. Times are in readings."""
 
 # Memory
 ROWS = 1024  # of history. The oldest reach back about twice `MEMORY`

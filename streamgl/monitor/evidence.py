@@ -202,4 +202,5 @@ def alarm_levels(tallies: Floats) -> Floats:
     """For each kind of evidence, a margin above what one healthy reading in a hundred reaches."""
     below = tallies.cumsum(axis=1)
     reached = (below < 0.99 * below[:, -1:]).sum(axis=1) + 0.5
-    return np.maximum(np.array(MARGINS) * reached / _BINS_A_UNIT, LOWEST_LEVELS)
+    levels: Floats = np.maximum(np.array(MARGINS) * reached / _BINS_A_UNIT, LOWEST_LEVELS)
+    return levels

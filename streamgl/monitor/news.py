@@ -73,7 +73,13 @@ def _of_sensors(watch: Watch) -> Iterator[News]:
     frozen = faulty[sensors["fault"][faulty] == STUCK]
     if len(frozen) > 1:
         score = _number(np.fmax.reduce(sensors["score"][frozen]))
-        details = {"kind": "stuck", "observed": None, "expected": None, "score": score, "disagree": []}
+        details: dict[str, Any] = {
+            "kind": "stuck",
+            "observed": None,
+            "expected": None,
+            "score": score,
+            "disagree": [],
+        }
         yield "sensor_fault", _named(watch, frozen), details
         faulty = np.setdiff1d(faulty, frozen)
     for i in faulty.tolist():

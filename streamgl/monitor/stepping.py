@@ -5,7 +5,7 @@ import numpy as np
 from streamgl.arrays import Floats
 from streamgl.kernels.jit import bare_kernel, inlined
 from streamgl.monitor import anomaly, changes, evidence, expectation, habits, verdicts
-from streamgl.monitor.constants import CLIP, FEWEST_ROWS, LENIENCE, OUTLIER, WARM_UP
+from streamgl.monitor.constants import CLIP, FEW, FEWEST_ROWS, LENIENCE, OUTLIER, WARM_UP
 from streamgl.monitor.evidence import is_suspect
 from streamgl.monitor.expectation import Scratch
 from streamgl.monitor.history import AGE, ALARMED, INCIDENT, KNOWN, OVERALL, STAMP, WANTED
@@ -86,11 +86,8 @@ def _shown(sensor: Record, reading: float) -> float:
         return float(sensor.value) if sensor.value == sensor.value else reading
     if sensor.fault and sensor.still:
         return reading if sensor.kind else float(sensor.anchor)
-    is_wrong = (
-        sensor.matters
-        and sensor.since_spike > 0
-        and abs(sensor.departure) > (CLIP if is_suspect(sensor) else OUTLIER)
-    )
+    is_far = abs(sensor.departure) > (FEW if is_suspect(sensor) else OUTLIER)
+    is_wrong = is_far and sensor.matters > 0 and sensor.since_spike > 0
     return np.nan if is_wrong or 0 < sensor.fault <= NOISE else reading
 
 

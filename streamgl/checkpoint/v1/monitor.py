@@ -52,7 +52,9 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
         "usual_evidence": is_faulty[:, None] * np.array([0.35, 0.2, 0.15]),
         "evidence": is_faulty[:, None] * np.array([0, 0, 1.0]),
     }
-    alarms = [("sensor_silent", node, 0, {}) for node in watch["retired"]]
+    alarms: list[tuple[str, Any, float, dict[str, str]]] = [
+        ("sensor_silent", node, 0, {}) for node in watch["retired"]
+    ]
     for i in np.flatnonzero(is_faulty | (old["silent"] > 0)).tolist():
         if old["silent"][i]:
             alarms.append(("sensor_silent", nodes[i], old["gap"][i], {}))
