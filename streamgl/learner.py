@@ -150,7 +150,7 @@ class GraphLearner(base.Transformer):
 
     def check_room(self, n_nodes: int) -> None:
         """Raise `TooLargeError` if `n_nodes` in all would not fit: a reader can ask this of a header."""
-        self._intake.settled().store.check_room(n_nodes)
+        self._intake.check_room(n_nodes)
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """Each reading as its neighbours imply it: their weighted mean, put back into the node's own units.
