@@ -25,8 +25,9 @@ def configured(text, flags="", status=0):
 def test_a_file_gives_what_the_same_flags_give():
     text = 'degree = 3\nhalf_life = "90m"\nignore = ["s1", "s2"]\nmissing = -9\nno-standardize = true'
     typed = "--degree 3 --half-life 90m --ignore s1 --ignore s2 --missing -9 --no-standardize"
+    expected = track(f"site/wide.csv {typed}").stdout  # first, since it may have to compile
     result = configured(f"{text}\nquiet = true")
-    assert (result.stdout, result.stderr) == (track(f"site/wide.csv {typed}").stdout, "")
+    assert (result.stdout, result.stderr) == (expected, "")
 
 
 @pytest.mark.parametrize(

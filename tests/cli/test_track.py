@@ -13,6 +13,7 @@ from streamgl import GraphLearner, checkpoint
 from streamgl.cli import terminal
 from streamgl.connectors.pipeline import Pipeline
 from streamgl.errors import ConvergenceWarning, TooLargeError
+from streamgl.stream.intake import Intake
 from tests.support.blocks import assert_same_graph, direct, sensor_frame
 from tests.support.commands import edges, messages, track
 
@@ -246,6 +247,16 @@ def test_too_many_columns_are_refused_at_the_header(monkeypatch):
     said = track("wide.csv", 1).stderr
     assert "no room" in said
     assert "columns of readings" not in said
+
+
+def test_a_reader_may_ask_for_room_without_touching_the_learner(monkeypatch):
+    """It asks from a thread of its own, so taking in the waiting samples there would lose some."""
+    learner = GraphLearner()
+    learner.learn_many(FRAME[:7])
+    with monkeypatch.context() as patch:
+        patch.setattr(Intake, "settled", lambda *_: pytest.fail("the waiting samples were touched"))
+        learner.check_room(100)
+    assert learner.n_samples == 7
 
 
 def test_running_out_of_memory_is_one_line(monkeypatch):
