@@ -44,7 +44,7 @@ def assert_learned_once(result):
 
 
 def assert_learned_whole(first, second, flags=""):
-    result = resume(first, second, flags=flags)
+    result = resume(first, second, flags=f"{flags} --one-device")
     Path("first.csv").write_text(first.to_csv())
     whole = track(f"first.csv 0.csv {flags} --degree 3 --one-device")
     assert f"{len(first) + len(second):,} samples" in result.stderr
@@ -219,7 +219,7 @@ def test_switches_are_known_by_their_place():
     Path("state").unlink()
     assert_learned_whole(first, first.iloc[[0, *range(198, 0, -1), 199]])
     Path("state").unlink()
-    assert "200 samples" in resume(first[:150], first[50:]).stderr
+    assert "200 samples" in resume(first[:150], first[50:], flags="--one-device").stderr
 
 
 @pytest.mark.parametrize("cycle", [1, 5], ids=["idle", "cycling"])
