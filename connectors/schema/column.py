@@ -84,9 +84,9 @@ class Column:
 
     def restarts_at(self, rows: list[int]) -> bool:
         """Whether it counts up by one, and falls back at just these rows."""
-        steps = self._steps_with_restarts
-        is_count = steps is not None and np.mean(steps == 1) >= 0.95
-        return steps is not None and is_count and (np.flatnonzero(steps < 0) + 1).tolist() == rows
+        if (steps := self._steps_with_restarts) is None:
+            return False
+        return (np.flatnonzero(steps < 0) + 1).tolist() == rows and bool(np.mean(steps == 1) >= 0.95)
 
     def is_named_time(self) -> bool:
         is_plain = names.names_time(self.name) and not names.may_name_time(self.name)

@@ -189,7 +189,8 @@ def _cycles(cells: Sequence[str], switches: list[tuple[int, int]], n_pairs: int)
 
 def _roughness(values: list[Column], pairs: list[tuple[int, int]]) -> float:
     """The usual step of the readings between paired rows, as a share of their range."""
-    numbers = np.nan_to_num(np.array([list(map(parse_number, value.cells)) for value in values], float))
+    numbers = np.array([list(map(parse_number, value.cells)) for value in values], float)
+    numbers[~np.isfinite(numbers)] = 0
     before, after = np.array(pairs).T
     steps = np.abs(numbers[:, after] - numbers[:, before]).mean(axis=1)
     return float(np.median(steps / np.maximum(np.ptp(numbers, axis=1), 1e-300)))

@@ -193,7 +193,8 @@ class _Series:
 
 def _telling(values: Floats) -> list[int]:
     """The columns with readings, those that change most often first: a constant is alike on every device."""
-    merit = (np.abs(np.diff(values, axis=0)) > 0).sum(axis=0) + np.isfinite(values).mean(axis=0)
+    present = np.isfinite(values)
+    merit = ((values[1:] != values[:-1]) & present[1:] & present[:-1]).sum(axis=0) + present.mean(axis=0)
     return [column for column in np.argsort(-merit, kind="stable").tolist() if merit[column]]
 
 
