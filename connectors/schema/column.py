@@ -18,6 +18,7 @@ ENOUGH_ROWS = 10  # any sensor may rise, or stay whole, for the few rows that a 
 
 _PACKED_DATE = re.compile(r"(19|20)\d{6}|[3-6]\d{4}")  # 20260131, or a spreadsheet's count of days
 _EIGHT_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")  # as no meter keeps to
+_STATES = {"on", "off", "true", "false", "yes", "no", "open", "closed"}
 _HEX = re.compile(r"[\da-fA-F]{6,}")
 _MIDNIGHT = re.compile(r"[ T](0?0:00(:00(\.0+)?)?(Z|\+00:00)?|12:00(:00)? AM)$")
 
@@ -50,6 +51,15 @@ class Column:
     def is_hex(self) -> bool:
         """Whether it holds addresses such as 28FF01, of which some may pass for numbers."""
         return all(map(_HEX.fullmatch, self.filled)) and not all(map(is_number, self.filled))
+
+    @cached_property
+    def is_switch(self) -> bool:
+        """Whether it holds states such as on and off, which name no device."""
+        return (
+            self.example.lower() in _STATES
+            and len(found := {*map(str.lower, self.filled)}) > 1
+            and found <= _STATES
+        )
 
     @cached_property
     def is_code(self) -> bool:

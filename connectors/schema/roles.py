@@ -186,7 +186,7 @@ class _Judge:
                 continue
             # Beside `sensor2`, `sensor` is one more of them.
             is_label = column.is_code and (column.is_text or column.name not in series)
-            if is_label or names.may_name_place(column.name):
+            if (is_label and not column.is_switch) or names.may_name_place(column.name):
                 labels[column] = self._suspicion(column, is_long)
             of.setdefault(column, self._role(column, labels.get(column), bool(picked)))
         values = [column for column in self._columns if earlier.of.get(column.key, of.get(column)) == SENSOR]

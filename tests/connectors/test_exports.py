@@ -66,6 +66,11 @@ def test_many_devices_at_a_few_times_are_refused(read):
         read(rows.assign(gauge=np.tile(np.arange(1500), 2)).to_csv())
 
 
+@pytest.mark.parametrize("states", [("on", "off"), ("True", "False")])
+def test_a_switch_names_no_devices(read, states):
+    assert read(FIRST[["s0"]].assign(pump=states * 100).to_csv()).nodes == ["s0"]
+
+
 def test_settings_that_never_change_are_no_date(read):
     assert (
         len(read(FIRST.assign(rpm=2000, gear=3, load=12).iloc[:, [2, 3, 4, 0]].to_csv(index=False)).nodes)
