@@ -42,7 +42,7 @@ class History:
 
     @property
     def capacity(self) -> int:
-        return len(self._times)
+        return self._capacity
 
     def append(self, values: Floats, times: Floats) -> None:
         """Copy in samples x nodes, and their times, which may be NaN."""
@@ -52,7 +52,7 @@ class History:
         else:
             rows = np.arange(max(start, stop - size), stop) % size
             self._values[rows], self._times[rows] = values[-size:], times[-size:]
-        self._next, self._count = stop % size, min(self._count + len(values), size)
+        self._next, self._count = stop % size, min(self._count + len(values), self._capacity)
 
     def samples(self) -> Floats:
         """A copy of the samples that still count, oldest first."""
@@ -67,8 +67,14 @@ class History:
         return self._values[self._rows()[self._count - count :]]
 
     def add_nodes(self, count: int) -> None:
-        rows = self._rows()
-        self._place(self._values[rows], self._times[rows], count)
+        known = self._values.shape[1]
+        if known + count > self._room.shape[1]:
+            rows = self._rows()
+            self._place(self._values[rows], self._times[rows], count)
+        else:
+            self._values, self._capacity = self._room[:, : known + count], self._size(known + count)
+            self._count = min(self._count, self._capacity)
+            self._values[self._rows(), known:] = np.nan
 
     def keep_nodes(self, nodes: Ints) -> None:
         rows = self._rows()
@@ -90,13 +96,17 @@ class History:
     def _rows(self) -> Ints:
         return np.arange(self._next - self._count, self._next) % len(self._times)
 
+    def _size(self, width: int) -> int:
+        size = max(self._wanted, min(self._welcome, _CHEAP_READINGS // max(width, 1)))
+        return min(size, max(_MOST_READINGS // max(width, 1), _FEWEST_ROWS // 4))
+
     def _place(self, values: Floats, times: Floats, n_joining: int = 0) -> None:
         known = values.shape[1]
-        width = max(known + n_joining, 1)
-        size = max(self._wanted, min(self._welcome, _CHEAP_READINGS // width))
-        size = min(size, max(_MOST_READINGS // width, _FEWEST_ROWS // 4))
-        # Rows that are never written are never given memory.
-        self._values, self._times = np.empty((size, known + n_joining)), np.empty(size)
+        width = known + n_joining
+        self._capacity = size = self._size(width)
+        # A late join leaves room for more. Rows that are never written are never given memory.
+        self._room = np.empty((size, width + (known // 8 if n_joining else 0)))
+        self._values, self._times = self._room[:, :width], np.empty(size)
         self._count = count = min(len(times), size)
         self._values[:count, :known], self._values[:count, known:] = values[-size:], np.nan
         self._times[:count], self._next = times[-size:], count % size
