@@ -5,7 +5,8 @@ Three things would make a plain covariance mislead, and each is mended where it 
 - Gaps. Correlations over different overlaps contradict each other when sensors are nearly collinear. So the
   gaps are drawn from the covariance, and the covariance from the result, in turn (stochastic EM).
 - Slow residuals. The readings are replaced by what is new in them (Cochrane and Orcutt), all by one filter,
-  which keeps the relations among them.
+  which keeps the relations among them. But in diffusion the ties act over time, and what is new in each
+  sensor is its own. So the readings stay as they are if they show the node's ties more surely.
 - Heavy tails. Samples are weighed as under a Student's t.
 """
 
@@ -20,6 +21,7 @@ from streamgl.model.regression import correlate
 _RIDGE = 1e-9
 _SLOW_FROM, _SLOW_BY = 0.4, 0.6  # autocorrelation. Below, filtering gains few samples and raises the noise
 _MOST_FILTERS = 3
+_CHANCE = 16.0  # a squared z-score that slow readings reach by luck
 _LITTLE = 0.03  # of a residual's variance
 _HEAVY = 0.1  # excess kurtosis
 _LEFT = 0.01  # of the error in the first draws
@@ -59,19 +61,22 @@ def _fit(readings: Floats, noise: Floats) -> tuple[Floats, Floats, Floats, float
     """From members x samples, the first of which has no gaps."""
     count, length = readings.shape
     values, gaps = _completed(readings, noise)
-    covariance, precision = _estimate(values, gaps, noise, 1)
+    covariance, precision = plain = _estimate(values, gaps, noise, 1)
     unexplained = min((length + count) / max(length - count, 1) / (precision[0, 0] * covariance[0, 0]), 1.0)
     levels, level_gaps, carried = values, gaps, 0.0
-    for _ in range(
-        _MOST_FILTERS
-    ):  # a fit to slow series takes up part of the residual, and so hides its slowness
-        slowness = _slowness(levels, level_gaps, precision)
+    slowness = _slowness(levels, level_gaps, precision)
+    sureness = _closest_tie(precision) * (1 - slowness**2) / (1 + slowness**2)  # a sample, by Bartlett
+    # A fit to slow series takes up part of the residual, and so hides its slowness.
+    for _ in range(_MOST_FILTERS):
         wanted = slowness * min(max(slowness - _SLOW_FROM, 0.0) / (_SLOW_BY - _SLOW_FROM), 1.0)
         if 1 - wanted >= (0.5 * (1 - carried) if carried else 1.0):
             break
         carried = wanted
         values, gaps = _completed(readings[:, 1:] - carried * readings[:, :-1], noise)
         covariance, precision = _estimate(values, gaps, noise, 1)
+        slowness = _slowness(levels, level_gaps, precision)
+    if sureness > _closest_tie(precision) + _CHANCE / length:
+        values, gaps, (covariance, precision) = levels, level_gaps, plain
     distances = np.einsum("ms,ms->s", precision @ values, values)
     excess = np.mean(distances**2) / (count * (count + 2)) - 1  # Mardia's kurtosis
     if excess > _HEAVY:
@@ -82,6 +87,11 @@ def _fit(readings: Floats, noise: Floats) -> tuple[Floats, Floats, Floats, float
     counts = np.empty(count)
     _count_samples(precision @ values, values.shape[1] - np.bincount(gaps[:, 0], minlength=count), counts)
     return covariance, precision, counts, unexplained
+
+
+def _closest_tie(precision: Floats) -> float:
+    """The node's greatest squared partial correlation."""
+    return float((precision[0] ** 2 / precision[0, 0] / precision.diagonal())[1:].max())
 
 
 def _slowness(values: Floats, gaps: Ints, precision: Floats) -> float:

@@ -32,6 +32,7 @@ _MOST_CANDIDATES = 24
 _SAMPLES_A_CANDIDATE = 4
 _LEAST_COVER = 1 / 3  # of the overlap of a node's best-covered candidate
 _FALSE_DISCOVERIES = 0.1
+_IDENTICAL = 1 - 1e-10  # a correlation
 _BEYOND_DOUBT = 4.0  # standard errors
 
 
@@ -62,7 +63,7 @@ def find_links(
         series, signs = without_total(series)
         ends, correlations = dependent_pairs(series, pairs)
         is_own = correlations * signs[ends].prod(axis=1) >= 0
-        direct = _direct_pairs(
+        direct = _with_copies(
             series, Dependent(ends[is_own], correlations[is_own]), pairs.n_pairs(len(nodes))
         )
     unexplained = np.where(counts > LEAST_OVERLAP, direct.unexplained, np.nan)
@@ -71,6 +72,21 @@ def find_links(
     sources, targets = direct.ends.T.astype(np.uint32, order="C")
     by_node = spreads * np.sqrt(unexplained), 1 - unexplained
     return Links(nodes, sources, targets, direct.strengths, direct.z_scores, *by_node, n_samples, time)
+
+
+def _with_copies(series: Floats, dependent: Dependent, n_pairs: int) -> _Direct:
+    """A copy of a sensor, in any units, is linked to it alone: given the copy, no other link would show."""
+    ends, correlations = dependent
+    twins = np.flatnonzero(np.abs(correlations) > _IDENTICAL)
+    copies, firsts = np.unique(ends[twins, 1], return_index=True)
+    twins, is_open = twins[firsts], ~np.isin(ends, copies).any(axis=1)
+    direct = _direct_pairs(series, Dependent(ends[is_open], correlations[is_open]), n_pairs)
+    direct.unexplained[ends[twins]] = 0.0
+    overlaps = np.isfinite(series[ends[twins]]).all(axis=1).sum(axis=1)
+    added = ends[twins], np.sign(correlations[twins]), np.arctanh(_IDENTICAL) * np.sqrt(overlaps - 3)
+    ends, strengths, z_scores = map(np.concatenate, zip(direct, added, strict=False))
+    order = np.lexsort(ends.T[::-1])
+    return _Direct(ends[order], strengths[order], z_scores[order], direct.unexplained)
 
 
 def _direct_pairs(series: Floats, dependent: Dependent, n_pairs: int) -> _Direct:

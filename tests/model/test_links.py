@@ -179,3 +179,22 @@ def test_the_regression_agrees_with_least_squares():
     exact, (squares,), *_ = np.linalg.lstsq(table[:, [1, 2, 5]], table[:, 0])
     np.testing.assert_allclose(coefficients, [0, exact[0], exact[1], 0, 0, exact[2]])
     assert left == pytest.approx(squares)
+
+
+@pytest.mark.parametrize("size", [8, 30])
+def test_diffusion_shows_its_wiring_though_each_sensors_news_is_its_own(size):
+    table = np.random.default_rng(3).normal(size=(3000, size))
+    for row in range(1, len(table)):
+        before = table[row - 1]
+        table[row] += 0.78 * before + 0.1 * (np.roll(before, 1) + np.roll(before, -1))
+    ring = {(node, node + 1) for node in range(size - 1)} | {(0, size - 1)}
+    assert f1(pairs_of(learn_links(table)), ring) >= 0.93
+
+
+def test_copies_in_other_units_hide_no_link():
+    table = chain()
+    size = table.shape[1]
+    links = learn_links(np.column_stack([table, 1.8 * table[:, 2] + 32, -table[:, 3], table[:, 2]]))
+    assert pairs_of(links) == CHAIN | {(2, size), (3, size + 1), (2, size + 2)}
+    assert links.neighbors(size + 1) == {3: -1.0}
+    assert links.errors[2] == links.errors[size] == 0
