@@ -98,7 +98,9 @@ class Cleaner:
             if coverage is not None:
                 table, first = self._with_borrowed(table, first, coverage)
             rows, given = slice(start - first, stop - first), self.spool.read(start, stop)
-            values, errors = self._filled(table, rows, pairs, with_errors)
+            times = np.full(len(table), np.nan)
+            times[rows] = np.nan if given.times is None else given.times
+            values, errors = self._filled(table, times, rows, pairs, with_errors)
             is_filled = (values != given.values) & (values == values)
             self._tally(given.values, is_filled)
             self.empty |= {nodes[column]: None for column in np.flatnonzero(np.isnan(values).any(axis=0))}
@@ -174,7 +176,9 @@ class Cleaner:
         after = [rows for stretch, rows in borrowed if stretch > here[0]]
         return np.vstack([*before, table, *after]), first - sum(map(len, before))
 
-    def _filled(self, table: Floats, rows: slice, pairs: OpenPairs, with_errors: bool) -> Estimates:
+    def _filled(
+        self, table: Floats, times: Floats, rows: slice, pairs: OpenPairs, with_errors: bool
+    ) -> Estimates:
         nodes = self.spool.nodes
         for column, _ in self._described(nodes, "on_change"):
             readings = np.append(self._held.get(nodes[column], np.nan), table[rows, column])
@@ -185,7 +189,7 @@ class Cleaner:
         degrees = table[:, angles]
         table = np.hstack([table, np.sin(np.radians(degrees))])
         table[:, angles] = np.cos(np.radians(degrees))
-        filler = Filler(table, nodes + tuple(object() for _ in angles), self._learner.rules, pairs)
+        filler = Filler(table, nodes + tuple(object() for _ in angles), self._learner.rules, pairs, times)
         self._note(filler.findings)
         values, errors = filler.filled(with_errors, without_doubtful=True)
         least = np.where((degrees < 0).any(axis=0), -180.0, 0.0)

@@ -65,8 +65,9 @@ def fill(table: _Table, *, markers: Overrules = None, counters: Overrules = None
     Parameters
     ----------
     table
-        An array, or a pandas, Polars or Arrow table: samples x nodes, evenly spaced in time. None, NaN,
-        infinity and markers such as -9999 are gaps.
+        An array, or a pandas, Polars or Arrow table: samples x nodes, in order of time. None, NaN,
+        infinity and markers such as -9999 are gaps. Rows count as evenly spaced, but for those that a
+        column or index of dates shows to be absent.
     markers, counters
         As for `GraphLearner`.
 
@@ -103,9 +104,9 @@ def fill_with_errors(
 
 
 def _estimated(table: Any, rules: Rules, with_errors: bool) -> tuple[Nodes, Floats, Estimates]:
-    names, values, _ = as_table(table)
+    names, values, times = as_table(table)
     require_distinct(names)
-    estimates = Filler(values, names, rules, OpenPairs()).filled(with_errors)
+    estimates = Filler(values, names, rules, OpenPairs(), times).filled(with_errors)
     if empty := [names[column] for column in np.flatnonzero(np.isnan(estimates.values[:1]))]:
         shown = ", ".join(map(repr, empty[:5])) + (f" and {len(empty) - 5:,} more" if len(empty) > 5 else "")
         warnings.warn(f"left empty, for want of any reading: {shown}", stacklevel=3)

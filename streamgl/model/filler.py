@@ -11,6 +11,7 @@ from streamgl.inputs.tables import Nodes
 from streamgl.model import counters
 from streamgl.model.equations import LEAD
 from streamgl.model.gaps import ROUGH, Gaps
+from streamgl.model.hidden_gaps import Nines, evenly_spaced
 from streamgl.model.screen import OpenPairs
 from streamgl.model.smoother import Smoothed, smooth
 from streamgl.preprocess.rules import WILD, Rules
@@ -24,6 +25,7 @@ _COVERAGE, _NORMAL_QUANTILE = 0.9, 1.645
 _HIDDEN_STRETCH = 128
 _HIDDEN_SHARE = 0.08
 _FEWEST_HIDDEN = 1000
+_FEWEST_JUDGED = 20
 
 
 class Estimates(NamedTuple):
@@ -34,9 +36,15 @@ class Estimates(NamedTuple):
 
 
 class Filler:
-    """The model of one table, samples x nodes. It learns nothing from markers and wild readings."""
+    """The model of one table, samples x nodes. It learns nothing from markers and wild readings.
 
-    def __init__(self, table: Floats, nodes: Nodes, rules: Rules, pairs: OpenPairs) -> None:
+    Where the samples' `times` skip some, those count as samples with no readings.
+    """
+
+    def __init__(
+        self, table: Floats, nodes: Nodes, rules: Rules, pairs: OpenPairs, times: Floats | None = None
+    ) -> None:
+        table, self._given = evenly_spaced(table, times)
         screened, self.findings = screen(table, nodes, rules)
         found = {column: self.findings[node] for column, node in enumerate(nodes) if node in self.findings}
         self._counters = np.array([column for column in found if found[column].is_counter], np.int64)
@@ -52,8 +60,11 @@ class Filler:
                     and not finding.is_counter
                 )
                 (self._near_markers if is_near else self._markers).append((slice(column, column + 1), value))
-        self._pairs, self._table, self._wild = pairs, _without(table, self._markers), screened.wild
-        self._readings = np.ascontiguousarray(np.where(screened.wild, np.nan, screened.values).T)
+        self._pairs, self._table = pairs, _without(table, self._markers)
+        self._nines = Nines(self._table, rules)
+        is_marker = self._nines.among(self._table)
+        self._table[is_marker], self._wild = np.nan, screened.wild & ~is_marker
+        self._readings = np.ascontiguousarray(np.where(screened.wild | is_marker, np.nan, screened.values).T)
         for node in self._counters.tolist():  # the mean rate over a gap is not that of the sample after it
             follows_gap = np.isnan(np.roll(self._table[:, node], 1))
             if np.isfinite(self._readings[node, ~follows_gap]).sum() >= _FEWEST_READINGS:
@@ -62,6 +73,7 @@ class Filler:
         self._high = np.fmax.reduce(self._readings, axis=1, keepdims=True, initial=np.nan)
         is_between = (self._readings > self._low) & (self._readings < self._high)
         is_known = np.isfinite(self._readings).sum(axis=1) >= _FEWEST_READINGS
+        is_known |= ((self._low == 0) & (self._high == 1))[:, 0]
         self._is_switch = (is_known & ~is_between.any(axis=1))[:, None]
 
     def filled(self, with_errors: bool = False, without_doubtful: bool = False) -> Estimates:
@@ -71,14 +83,18 @@ class Filler:
             table = _without(table, self._near_markers)
             if self._wild.any():
                 table[self._wild & ~self._is_borne_out()] = np.nan
-        if not np.isnan(table).any():
-            return Estimates(table, np.zeros(table.shape) if with_errors else None)
+        if not np.isnan(given := table[self._given]).any():
+            return Estimates(given, np.zeros(given.shape) if with_errors else None)
         _, _, series, gaps = self._smoothed
-        return self._estimates(table, series[:, LEAD:], gaps if with_errors else None, self._low, self._high)
+        values, errors = self._estimates(
+            table, series[:, LEAD:], gaps if with_errors else None, self._low, self._high
+        )
+        return Estimates(values[self._given], None if errors is None else errors[self._given])
 
     def continued(self, later: Floats, with_errors: bool = False) -> Estimates:
         """The last of the samples `later`, which follow the table's."""
         later = _without(later, self._markers)
+        later[self._nines.among(later)] = np.nan
         if not np.isnan(later[-1]).any():
             return Estimates(later[-1], np.zeros(later.shape[1]) if with_errors else None)
         scales, equations, earlier, _ = self._smoothed
@@ -123,15 +139,23 @@ class Filler:
         return tail
 
     @cached_property
-    def _calibration(self) -> float:
-        """What the model's own errors must be multiplied by, to be right on readings hidden from it."""
-        is_hidden = _held_out(np.isnan(self._readings))
+    def _calibration(self) -> Floats:
+        """The factor that makes each node's errors right on readings hidden from the model."""
+        is_hidden = np.zeros(self._readings.shape, np.bool_)
+        is_hidden[:, self._given] = _held_out(np.isnan(self._readings[:, self._given]))
         scales, _, series, gaps = smooth(np.where(is_hidden, np.nan, self._readings), self._pairs)
         values = self._plausible(scales.readings(series[:, LEAD:]), self._low, self._high)
-        claimed = (gaps.deviations()[:, LEAD:] * scales.slopes(values))[is_hidden]
-        ratios = np.abs(values - self._readings)[is_hidden][claimed > 0] / claimed[claimed > 0]
-        reach = float(np.quantile(ratios, _COVERAGE)) if len(ratios) >= 20 else 0.0
-        return reach / _NORMAL_QUANTILE or 1.0
+        claimed = gaps.deviations()[:, LEAD:] * scales.slopes(values)
+        is_judged = is_hidden & (claimed > 0)
+        ratios = np.abs(values - self._readings) / np.where(is_judged, claimed, np.nan)
+        if is_judged.sum() < _FEWEST_JUDGED or not (pooled := np.quantile(ratios[is_judged], _COVERAGE)):
+            return np.ones((len(values), 1))
+        # A node goes by its own misses as far as they come from many gaps, since those in one gap agree.
+        n_spells = (is_judged[:, 1:] & ~is_judged[:, :-1]).sum(axis=1, keepdims=True)
+        places = np.ceil(_COVERAGE * (is_judged.sum(axis=1, keepdims=True) - 1)).astype(np.int64)
+        own = np.fmax(np.take_along_axis(np.sort(ratios, axis=1), places, axis=1), pooled / 4)
+        reach = (n_spells * own + _FEWEST_JUDGED * pooled) / (n_spells + _FEWEST_JUDGED)
+        return np.asarray(reach * np.quantile((ratios / reach)[is_judged], _COVERAGE) / _NORMAL_QUANTILE)
 
     def _is_borne_out(self) -> Flags:
         """Whether a wild reading may be real: its estimate is extreme, or neighbours have read as much."""

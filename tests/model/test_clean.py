@@ -168,3 +168,8 @@ def test_what_cannot_be_done_is_refused():
     )
     saved(rooms(20))
     assert "would overwrite in.csv" in clean("in.csv -o in.csv", status=2).stderr
+
+
+def test_a_gap_is_filled_by_time_and_not_by_row():
+    result = clean("-", stdin="time,a\n2026-01-01,1\n2026-01-02,\n2026-01-09,9\n2026-01-10,8.5\n")
+    assert read(result)["a"].tolist() == pytest.approx([1, 2, 9, 8.5], abs=0.1)

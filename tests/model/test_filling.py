@@ -153,3 +153,32 @@ def test_the_air_quality_benchmark_is_met(public_data):
     case = next(cases(public_data))
     assert case.is_scored.sum() == 20_434
     assert np.abs(fill(case.table) - case.truth)[case.is_scored].mean() <= 10.0
+
+
+@pytest.mark.parametrize("marker", [-999, -9999, -999.9])
+def test_nines_are_a_gap_the_first_time_unless_they_could_be_a_reading(marker):
+    truth = rooms()[:, :4] * [1, 1, 100, 1] - [0, 0, 0, 20 - marker]
+    table = truth.copy()
+    table[100, [0, 2, 3]] = marker
+    np.testing.assert_allclose(fill(table)[100], [*truth[100, :3], marker], rtol=0.06)
+    assert fill(table, markers={marker: False})[100, 0] == marker
+
+
+def test_rows_that_the_dates_skip_count_as_gaps():
+    table, is_kept = with_gaps(rooms(300)[:, :3]), np.arange(300) % 20 < 15
+    frame = pandas.DataFrame(hidden(table, ~is_kept), pandas.date_range("2026", periods=300, freq="h"))[:-5]
+    pandas.testing.assert_frame_equal(fill(frame[is_kept[:-5]]), fill(frame)[is_kept[:-5]], check_freq=False)
+
+
+def test_a_short_column_of_flags_stays_one():
+    assert set(fill(polars.DataFrame({"on": [True, None, False, True]}))["on"]) == {0, 1}
+
+
+def test_a_smooth_sensors_errors_are_honest_beside_spiky_ones():
+    random = np.random.default_rng(0)
+    spiky = random.normal(size=(2000, 6)) * np.where(random.random((2000, 6)) < 0.05, 8, 0.5)
+    truth = np.column_stack([rooms(2000)[:, :2], spiky])
+    table = with_gaps(truth, 0.1)
+    filled, errors = fill_with_errors(table)
+    is_within = np.abs(filled - truth) <= 1.645 * errors
+    assert 0.85 <= is_within[:, :2][np.isnan(table[:, :2])].mean() <= 0.95

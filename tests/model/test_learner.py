@@ -142,3 +142,19 @@ def test_the_history_is_bounded_and_keeps_the_latest_rows():
     wide = History(500, None)
     wide.add_nodes(1_000_000)
     assert wide.capacity == 32
+
+
+def test_fill_one_takes_the_first_nines_for_a_gap():
+    truth = rooms()
+    sample = dict(enumerate(truth[-1])) | {2: -9999}
+    assert learned(truth[:-1]).fill_one(sample)[2] == pytest.approx(truth[-1, 2], abs=5 * NOISE)
+
+
+def test_a_history_that_nodes_join_one_by_one_equals_its_checkpoint():
+    history, table = History(100, None), np.random.default_rng(0).normal(size=(700, 700))
+    for row, readings in enumerate(table):
+        history.add_nodes(1)
+        history.append(readings[None, : row + 1], np.zeros(1))
+    resumed = History.from_state(history.to_state(), 100, None)
+    assert len(history) == history.capacity == resumed.capacity == 200
+    np.testing.assert_array_equal(history.samples(), np.where(np.tri(700), table, np.nan)[-200:])
