@@ -46,6 +46,7 @@ FIRST_SEED = 1000
 KINDS = ("bias", "drift", "stuck", "noise")
 ALARMS = ("sensor_fault", "sensor_silent", "network_anomaly", "topology_change")
 SCORED_FROM = 100
+MOST_COST = 2.0  # monitoring over tracking
 # The share of faults to catch. The last three took no part in choosing the constants.
 CAUGHT = {
     "Molene": 0.75,
@@ -357,8 +358,10 @@ def _cost_at(size: int, count: int) -> None:
         lambda: deque((learner.learn_one(sample) or learner.graph for sample in samples), maxlen=0),
         lambda: deque(map(monitor.learn_one, samples), maxlen=0),
     )
-    each, ratios = [duration(time / count) for time in times], (times[1] / times[0], times[3] / times[2])
-    print_row(size, *each[:2], f"{ratios[0]:.2f}", *each[2:], f"{ratios[1]:.2f}")
+    each = [duration(time / count) for time in times]
+    many = at_most(f"{size} nodes, learn_many over tracking", times[1] / times[0], MOST_COST)
+    one = at_most(f"{size} nodes, learn_one over tracking", times[3] / times[2], MOST_COST)
+    print_row(size, *each[:2], many, *each[2:], one)
 
 
 PARTS = {part.__name__: part for part in (faults, sensitivities, incidents, auc, changes, recovery, cost)}
