@@ -84,9 +84,9 @@ def _with_copies(series: Floats, dependent: Dependent, n_pairs: int) -> _Direct:
     direct.unexplained[ends[twins]] = 0.0
     overlaps = np.isfinite(series[ends[twins]]).all(axis=1).sum(axis=1)
     added = ends[twins], np.sign(correlations[twins]), np.arctanh(_IDENTICAL) * np.sqrt(overlaps - 3)
-    ends, strengths, z_scores = map(np.concatenate, zip(direct, added, strict=False))
-    order = np.lexsort(ends.T[::-1])
-    return _Direct(ends[order], strengths[order], z_scores[order], direct.unexplained)
+    joined = [np.concatenate(parts) for parts in zip(direct[:3], added, strict=True)]
+    order = np.lexsort(joined[0].T[::-1])
+    return _Direct._make([*(part[order] for part in joined), direct.unexplained])
 
 
 def _direct_pairs(series: Floats, dependent: Dependent, n_pairs: int) -> _Direct:

@@ -28,6 +28,10 @@ class History:
     [[2.0], [3.0]]
     """
 
+    _room: Floats  # `_values` and the spare columns after them
+    _values: Floats
+    _times: Floats
+
     def __init__(self, half_life: float | timedelta, window: int | None) -> None:
         self._span = math.inf  # in seconds
         if isinstance(half_life, timedelta):
