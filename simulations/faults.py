@@ -18,10 +18,13 @@ Labels: TypeAlias = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Fault:
-    """One episode on one node, for `length` samples from `start`. `size` is in standard deviations.
+    """An episode of one `kind` on a `node`, for `length` samples from `start`. `size` is in deviations.
 
     gap: no readings. bias: `size` is added. drift: what is added climbs evenly to `size`. stuck: the first
     reading repeats. noise: white noise of that `size` is added. spike: as bias, but brief and large.
+
+    >>> Fault("bias", node="roof", start=100, length=20).stop
+    120
     """
 
     kind: str
@@ -49,7 +52,11 @@ class Damaged(NamedTuple):
 
 
 def damage(table: Any, faults: Iterable[Fault] = (), missing: float = 0.0, seed: int = 0) -> Damaged:
-    """A copy of an array or dataframe with `faults` in it, and a share of readings `missing` at random."""
+    """A copy of `table`, an array or dataframe, with `faults` in it and a share `missing`, drawn by `seed`.
+
+    >>> damage([[1.0], [2.0], [3.0]], [Fault("stuck", node=0, start=1, length=2)]).table.tolist()
+    [[1.0], [2.0], [2.0]]
+    """
     try:
         values = np.array(table, np.float64)
     except (TypeError, ValueError) as error:
@@ -78,9 +85,13 @@ def random_faults(
     after: int = 0,
     seed: int = 0,
 ) -> list[Fault]:
-    """`count` faults on random nodes, taking `kinds` in turn, spread over the samples from `after` on.
+    """`count` faults of `length` on `nodes` drawn by `seed`, spread from sample `after` up to `n_samples`.
 
-    They do not overlap in time. Signs are random. A spike lasts one sample and is ten times `size`.
+    They take `kinds` in turn, and do not overlap in time. Signs are random. A spike lasts one sample and is
+    ten times `size`.
+
+    >>> [fault.kind for fault in random_faults(["roof", "hall"], 500, count=3, kinds=["bias", "gap"])]
+    ['bias', 'gap', 'bias']
     """
     require(count >= 0 and len(kinds) > 0, "count cannot be negative, nor kinds empty")
     slot = (n_samples - after) // max(count, 1)

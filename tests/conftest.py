@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,12 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("STREAMGL_DATA does not name a folder of the public data sets")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def _no_word_of_compiling(monkeypatch):
+    """Which test is the first to need a kernel is chance."""
+    monkeypatch.setattr("streamgl.cli.announcing_compilation", nullcontext)
 
 
 @pytest.hookimpl(tryfirst=True)

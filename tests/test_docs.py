@@ -65,7 +65,8 @@ def test_the_tutorials_commands_run_in_order_and_print_what_it_shows(tmp_path, m
         assert_prints(code, shown or "...", printed)
     truth = map(json.loads, (tmp_path / "readings.truth.jsonl").read_text().splitlines())
     (bias,) = (fault for fault in truth if fault.get("kind") == "bias")
-    assert pd.read_csv(tmp_path / "clean.csv").s08_filled[bias["start"] :][: bias["length"]].mean() > 0.9
+    under_alarm = slice(bias["start"] + 12, bias["start"] + bias["length"])
+    assert pd.read_csv(tmp_path / "clean.csv").s08_filled[under_alarm].all()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
