@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,13 @@ from streamgl.preprocess.steps import standardize
 # How many times as long as any other still spell these may last, before the node is stuck.
 _LONGEST_REST = 8  # in a switch, or at a zero that the node has come back from before
 _LONGEST_MARKED = 2
+
+Room: TypeAlias = tuple[Floats, Floats]  # for scores: as the kernel writes them, and as samples x nodes
+
+
+def room_in(spare: Floats, samples: Floats) -> Room:
+    """Room for the samples' scores at the start of `spare`, which must have `LANES` more values."""
+    return spare[None], spare[: samples.size].reshape(samples.shape)
 
 
 class Standardizer:
@@ -82,11 +89,11 @@ class Standardizer:
     def forget(self, keep: float) -> None:
         self._set(f.WEIGHT, np.minimum(self._get(f.WEIGHT), keep))
 
-    def learn(self, samples: Floats, retention: Floats) -> Floats:
+    def learn(self, samples: Floats, retention: Floats, room: Room | None = None) -> Floats:
         """Take samples in, and give their scores. `retention` is what each leaves of the weight before it."""
-        results = np.empty((1, samples.size + LANES))
+        results, scores = room or room_in(np.empty(samples.size + LANES), samples)
         standardize(self._table, samples, retention, results)
-        return results[0, :-LANES].reshape(samples.shape)
+        return scores
 
     def screen(self, samples: Floats, retention: Floats) -> Screened:
         """As `learn`, but also say what each reading was taken for."""
@@ -124,7 +131,8 @@ class Standardizer:
             values = self._get_all(f.SUSPECT, f.N_SUSPECTS)
             is_outside = (values < self._get(f.LOW)) | (values > self._get(f.HIGH))
             values[self._get_all(f.IS_MARKER, f.N_SUSPECTS) * is_outside == 0] = np.nan
-            samples[(samples[:, None] == values).any(axis=1)] = np.nan
+            for markers in values[~np.isnan(values).all(axis=1)]:
+                samples[samples == markers] = np.nan
         return samples
 
     def findings(self, nodes: Sequence[Hashable]) -> Findings:
