@@ -28,9 +28,9 @@ class Clock:
     def retention(self, times: Floats, advance: bool = False) -> Floats:
         """For each sample, the factor by which its arrival shrinks the weights of all before it."""
         if not self.is_timed:
-            if len(times) > len(self._steady):
+            if len(times) != len(self._steady):
                 self._steady = np.full(len(times), 2.0 ** (-1 / self._half_life))
-            return self._steady[: len(times)]
+            return self._steady
         retention = np.empty(len(times))
         after = _age(np.array(times), self._now, self._late_run, self._half_life, retention)
         if advance:

@@ -15,7 +15,7 @@ from streamgl.distances.window import WindowStore
 from streamgl.graph import Graph
 from streamgl.inputs.limits import require_memory
 from streamgl.inputs.tables import Nodes
-from streamgl.preprocess.running import Standardizer
+from streamgl.preprocess.running import Room, Standardizer
 from streamgl.solver.problem import Optimum
 from streamgl.stream.clock import Clock
 from streamgl.stream.history import History
@@ -128,10 +128,10 @@ class Engine:
         is_steady = not self.clock.is_timed or min(self.clock.retention(times).tolist()) >= _OUTAGE
         return is_steady and n_samples == self._tracker.n_samples
 
-    def take(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
+    def take(self, values: Floats, times: Floats, room: Room | None = None) -> tuple[Floats, Floats]:
         """Standardise a block and queue it in the tracker. Gives what `remember` must then be given."""
         retention = self.clock.retention(times, True)
-        scores = self.standardizer.learn(values, retention)
+        scores = self.standardizer.learn(values, retention, room)
         if self._tracker.take(scores, retention) < len(scores):
             self._tracker.stop()
         return scores, retention

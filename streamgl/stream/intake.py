@@ -81,11 +81,12 @@ class Intake:
         if self._preview is not None:
             self._ahead = self._end_preview(self._preview) or 1
         if (buffer := self._buffer).count:
-            nodes, taken, waiting = engine.index.nodes, buffer.taken, slice(buffer.n_taken, buffer.count)
-            buffer.count, buffer.n_taken, buffer.taken = 0, 0, []
-            if taken:
-                block = Block(buffer.rows[: waiting.start], buffer.times[: waiting.start])
-                engine.remember(block, *map(np.concatenate, zip(*taken, strict=True)))
+            nodes, retention = engine.index.nodes, buffer.retention
+            waiting, buffer.count, buffer.retention = slice(len(retention), buffer.count), 0, []
+            if retention:
+                rows, times = buffer.rows[: waiting.start], buffer.times[: waiting.start]
+                scores = buffer.scores[: rows.size].reshape(rows.shape)
+                engine.remember(Block(rows, times), scores, np.array(retention))
             self._learn(buffer.columns, buffer.rows[waiting], buffer.times[waiting], n_after)
             if engine.index.nodes is not nodes:
                 self._buffer = SampleBuffer(engine.index.nodes)
@@ -94,14 +95,13 @@ class Intake:
     def _peek(self) -> Graph | None:
         """The graph after the buffer, which stays as it is: storing a sample costs more than solving it."""
         engine, buffer = self._engine, self._buffer
-        start, stop = buffer.n_taken, buffer.count
+        start, stop = len(buffer.retention), buffer.count
         if start == stop or buffer.columns is not engine.index.nodes:
             return None
-        times = buffer.times[start:stop]
+        rows, times, room = buffer.since(start)
         if not engine.can_peek(engine.n_samples + start, times):
             return None
-        buffer.taken.append(engine.take(buffer.rows[start:stop], times))
-        buffer.n_taken = stop
+        buffer.retention += engine.take(rows, times, room)[1].tolist()
         return engine.peek(engine.n_samples + stop, times.item(-1))
 
     def _buffer_for(self, columns: Nodes) -> SampleBuffer:
