@@ -75,7 +75,9 @@ def bound(compiled: Any, *arguments: Any, n_integers: int) -> Callable[..., Any]
     if compiled not in _entry_points:
         signature = (*map(numba.typeof, arguments), *[numba.int64] * n_integers)
         _entry_points[compiled] = compiled.compile(signature)
-    return functools.partial(_entry_points[compiled], *arguments)
+    call = functools.partial(_entry_points[compiled], *arguments)
+    # river measures a model by all that it refers to, short of functions. An entry point refers to Numba.
+    return lambda *integers: call(*integers)
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:

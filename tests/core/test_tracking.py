@@ -278,6 +278,9 @@ def test_memory_does_not_grow_with_the_stream(memory):
         sizes.append(learner._raw_memory_usage + tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[-1] < sizes[0] + 150_000
+    learner.learn_one(dict(enumerate(table[0])))
+    assert learner.graph.n_edges
+    assert table.nbytes / 2 < learner._raw_memory_usage < 3_000_000
 
 
 @pytest.mark.parametrize("one_by_one", [False, True])
