@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Hashable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -112,7 +113,7 @@ class _Parser:
             if own != text:
                 text, table = own, self._plain_table(own) if own else None
                 self._n_lines = own.count("\n")
-        yield self._convert(self._wordy_table(text) if table is None else table) if text else None
+        yield self._convert(self._wordy_table(text) if table is None else table, text) if text else None
         return following
 
     def _split_at_header(self, text: str) -> tuple[str, str]:
@@ -141,7 +142,7 @@ class _Parser:
         self._has_quotes = '"' in text
         return pa.py_buffer((squeeze(text) if self._separator == " " else text).encode())
 
-    def _convert(self, table: Any) -> Block:
+    def _convert(self, table: Any, text: str) -> Block:
         for row in self._ragged:
             if row.text.strip(f' \t"{self._separator}'):
                 example = f"a row of {row.actual_columns}, not {len(self._keys)}, cells: {quote(row.text)}"
@@ -150,7 +151,8 @@ class _Parser:
                     "rows with too few or too many cells", 1 + row.text.count("\n"), place, example
                 )
         arrays = (column.chunk(0) for column in table.combine_chunks().columns)
-        block = convert(dict(zip(self._wanted, arrays, strict=True)), self._reader, self._locate)
+        columns = dict(zip(self._wanted, arrays, strict=True))
+        block = convert(columns, self._reader, self._locate, partial(self._spell_gaps, text))
         self.line += self._n_lines
         return block
 
@@ -202,7 +204,18 @@ class _Parser:
         self._ragged.append(row)
         return "skip"
 
-    def _locate(self, row: int) -> str:
+    def _spell_gaps(self, text: str, rows: list[int]) -> list[bool]:
+        """Whether each row spells its gaps, as with NA. Spreadsheets pad a table with empty rows."""
+        lines = text.split("\n")
+        spelled = [bool(lines[self._line_of(row)].strip(f' \t\r"{self._separator}')) for row in rows]
+        if not all(spelled):
+            self._notes.tell(self._place, "empty rows are passed over; a row of NA would be a missing sample")
+        return spelled
+
+    def _line_of(self, row: int) -> int:
         for ragged in self._ragged:
             row += ragged.number - 1 <= row
-        return f"line {self.line + row:,}"
+        return row
+
+    def _locate(self, row: int) -> str:
+        return f"line {self.line + self._line_of(row):,}"

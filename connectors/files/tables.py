@@ -43,10 +43,20 @@ def _row(done: int, row: int) -> str:
     return f"row {done + row + 1:,}"
 
 
-def convert(arrays: Mapping[Any, Any], reader: Reader, locate: Callable[[int], str]) -> Block:
-    """The block in `arrays`, with what is of no use accounted for. `locate` names a row in messages."""
+def convert(
+    arrays: Mapping[Any, Any],
+    reader: Reader,
+    locate: Callable[[int], str],
+    are_samples: Callable[[list[int]], list[bool]] = lambda rows: [True] * len(rows),
+) -> Block:
+    """The block in `arrays`, with what is of no use accounted for. `locate` names a row in messages.
+
+    In a table with no times, `are_samples` tells rows in which every reading is missing from mere padding.
+    """
     table = _Arrays(arrays, reader.cells.decimal == ",")
     rows = reader.read(table)
+    if rows.times is None and rows.keys and (empty := np.flatnonzero(~rows.filled).tolist()):
+        rows.keep[empty] = are_samples(empty)
     for kind, where, explain in rows.faults:
         example = f"a {'cell' if kind == BAD_CELLS else 'row'}: {explain(int(where[0]))}"
         reader.notes.skip(kind, len(where), f"{reader.place}, {locate(int(where[0]))}", example)

@@ -19,7 +19,7 @@ _CURES = {
     "constant": "check the sensor, or leave it out{ignore}",
     "stuck": "check the sensor; edges return when it varies again",
     "slow": "give more samples, a longer {memory}, or an {interval} as long as the time between its readings",
-    "apart": "give an {interval} that covers one round of them all, or {hold} if they report only changes",
+    "apart": "unless it was an outage, give an {interval} that covers a round of them all, or {hold}",
     "barred": "allow it some pairs{allow}",
 }
 _IN_PYTHON = {

@@ -2,6 +2,7 @@
 
 import io
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -44,6 +45,18 @@ def test_it_prints_what_fill_gives_under_the_inputs_names_and_times():
     np.testing.assert_allclose(cleaned[NAMES], fill(table), atol=0.3)
     np.testing.assert_array_equal(cleaned[NAMES].to_numpy()[table == table], table[table == table])
     assert f"1,300 samples, 12 sensors; filled {np.isnan(table).sum():,} gaps" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.parquet"])
+def test_a_missing_sample_keeps_its_row_in_a_table_with_no_times(name):
+    table = rooms(200)
+    table[50:53] = np.nan
+    frame = pandas.DataFrame(table, columns=NAMES)
+    frame.to_parquet("in.parquet")
+    Path("in.csv").write_text(frame.to_csv(index=False, na_rep="NA") + "\n" + "," * 11 + "\n")
+    cleaned = read(clean(name)).to_numpy()
+    assert cleaned.shape == table.shape
+    np.testing.assert_allclose(cleaned, fill(table), atol=0.3)
 
 
 def test_markers_wild_and_out_of_range_readings_are_replaced_and_flagged(tmp_path):
