@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamgl.arrays import Flags, Floats
-from streamgl.kernels.jit import bare_kernel, inlined
-from streamgl.model.regression import regress
+from streamgl.arrays import Floats
+from streamgl.kernels.jit import inlined, piece
 from streamgl.monitor.constants import FEW, OUTLIER
-from streamgl.monitor.records import NEIGHBORS, Record
+from streamgl.monitor.records import NEIGHBORS, WIDTH, Record
+from streamgl.monitor.weights import solve
 from streamgl.preprocess.rules import WILD
 
 _LARGEST_RESIDUAL = 1e9
@@ -20,13 +20,11 @@ class Scratch(NamedTuple):
 
     trusted: Floats  # each sensor's value, or NaN
     spare: Floats  # a number for each sensor
-    usable: Flags  # these two are for `regress`
-    factor: Floats
+    work: Floats  # for `solve`
 
     @classmethod
     def of(cls, count: int) -> Self:
-        size = NEIGHBORS + 1
-        return cls(np.empty(count), np.empty(count), np.empty(size, bool), np.empty((size, size)))
+        return cls(np.empty(count), np.empty(count), np.empty((NEIGHBORS + 1) * WIDTH))
 
 
 @inlined
@@ -65,31 +63,29 @@ def predict(group: Record, scratch: Scratch) -> float:
     """The regression is solved again only when the set of trusted neighbours has changed."""
     if not group.size:
         return np.nan
-    if group.used == (1 << group.size) - 1:
-        total = group.intercept
-        for k in range(1, NEIGHBORS + 1):  # a fixed count is unrolled; a spare place weighs nothing
-            total += group.weights[k] * scratch.trusted[group.members[k]]
-        if total == total:
-            return float(total)
-    return _predict_with_gaps(group, scratch.trusted, scratch.usable, scratch.factor)
+    everyone = (1 << group.size) - 1
+    if group.used != everyone:
+        total = _predict_with_gaps(group, scratch.trusted, scratch.work)
+        if group.used != everyone:  # or the rounding would depend on the sample before
+            return total
+    total = group.intercept
+    for k in range(1, NEIGHBORS + 1):  # a fixed count is unrolled; a spare place weighs nothing
+        total += group.weights[k] * scratch.trusted[group.members[k]]
+    return float(total) if total == total else _predict_with_gaps(group, scratch.trusted, scratch.work)
 
 
-@bare_kernel
-def _predict_with_gaps(group: Record, trusted: Floats, usable: Flags, factor: Floats) -> float:
+@piece
+def _predict_with_gaps(group: Record, trusted: Floats, work: Floats) -> float:
     used = 1
-    for k in range(1, group.size):
+    for k in range(1, NEIGHBORS + 1):
         used |= (trusted[group.members[k]] == trusted[group.members[k]]) << k
+    used &= (1 << group.size) - 1
     if used != group.used:
-        for k in range(len(usable)):
-            usable[k] = used >> k & 1
-        left = regress(group.correlations, usable, group.ridge, group.weights, factor)
-        group.used, group.intercept, group.spread = used, group.means[0], group.scales[0] * math.sqrt(left)
-        for k in range(1, group.size):
-            group.weights[k] *= group.scales[0] / group.scales[k]
-            group.intercept -= group.weights[k] * group.means[k]
+        solve(group, used, work)
     total = group.intercept
     for k in range(1, NEIGHBORS + 1):
-        total += group.weights[k] * (trusted[group.members[k]] if used >> k & 1 else 0.0)
+        value = trusted[group.members[k]]
+        total += group.weights[k] * (value if value == value else 0.0)
     return float(total)
 
 

@@ -13,6 +13,7 @@ from streamgl.monitor.history import History
 from streamgl.monitor.records import NEIGHBORS, Record
 
 _SCREENED_ROWS = 384
+_SINGLES_A_LINE = 16  # of the cache
 
 _Singles = NDArray[np.float32]
 
@@ -49,19 +50,25 @@ def _standardize(
 ) -> None:
     """Set each column's count, mean and deviation, and its z-scores as a row of `series`, with 0 for NaN."""
     counts, means, scales, origins = moments[0], moments[1], moments[2], moments[3]
+    for i in range(len(counts)):
+        for row in rows:
+            if known[row, i]:
+                origins[i] = values[row, i]
+                break
     for row in rows:
         for i in range(len(counts)):
-            if known[row, i]:
-                origins[i] = origins[i] if counts[i] else values[row, i]
-                offset = values[row, i] - origins[i]
-                counts[i], means[i], scales[i] = counts[i] + 1, means[i] + offset, scales[i] + offset * offset
+            offset = values[row, i] - origins[i]
+            offset = offset if known[row, i] else 0.0
+            counts[i] += known[row, i]
+            means[i] += offset
+            scales[i] += offset * offset
     for i in range(len(counts)):
         shift = means[i] / max(counts[i], 1.0)
         variance = scales[i] / counts[i] - shift * shift if counts[i] >= FEWEST_ROWS else 0.0
         means[i], scales[i] = origins[i] + shift, math.sqrt(max(variance, 0.0))
-    for first in range(0, len(counts), 8):  # as many as share a cache line
-        for place in range(len(rows)):
-            for i in range(first, min(first + 8, len(counts))):
+    for first in range(0, len(rows), _SINGLES_A_LINE):
+        for i in range(len(counts)):
+            for place in range(first, min(first + _SINGLES_A_LINE, len(rows))):
                 z = (values[rows[place], i] - means[i]) / scales[i]
                 series[i, place], read[i, place] = z if abs(z) < 1e3 else 0.0, known[rows[place], i]
 

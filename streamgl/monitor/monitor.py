@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from river import base
 
 from streamgl import checkpoint
@@ -89,12 +90,8 @@ class Monitor(base.AnomalyDetector):
         self.learner = GraphLearner() if learner is None else learner
         self.events: list[Event] = []
         self._watch, self._ledger = Watch(), Ledger()
-        self._last: tuple[Nodes, Floats, Floats, Floats] = (
-            (),
-            np.empty((0, 0)),
-            np.empty((LESSONS, 0, 0)),
-            np.empty(0),
-        )
+        self._last: tuple[Nodes, Floats, Floats, NDArray[Any], Floats]
+        self._last = (), np.empty((0, 0)), np.empty((MARKS, 0, 0)), np.empty((0, 0)), np.empty(0)
         self.sensitivity, self.sensors, self.accept_after = sensitivity, sensors, accept_after
 
     @property
@@ -160,8 +157,8 @@ class Monitor(base.AnomalyDetector):
     @property
     def last_block(self) -> Scored:
         """What the latest call of `learn_one` or `learn_many` saw, expected and scored."""
-        nodes, observed, tables, overall = self._last
-        alarmed = (tables[MARKS] >= ALARMED) & ~np.isnan(observed)
+        nodes, observed, tables, marks, overall = self._last
+        alarmed = (marks >= ALARMED) & ~np.isnan(observed)
         return Scored(nodes, observed, tables[EXPECTED], tables[SCORES], tables[BANDS], alarmed, overall)
 
     def score_nodes(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
@@ -188,7 +185,7 @@ class Monitor(base.AnomalyDetector):
             x = dict(zip(nodes, tables[SHOWN, 0].tolist(), strict=True))
         self.learner.learn_one(x, t)
         self._keep(watch, run)
-        self._last = nodes, values[None], tables, run.rows[:, OVERALL]
+        self._last = nodes, values[None], tables, tables[MARKS], run.rows[:, OVERALL]
 
     def learn_many(self, table: Any, t: Any = None, nodes: Any = None) -> list[Event]:
         """As `learn_one` for each row, but far faster. Gives the events of all the rows.
@@ -199,15 +196,17 @@ class Monitor(base.AnomalyDetector):
         self.learner.check(whole)  # before part of it has been learned
         times = np.full(len(values), np.nan) if times is None else times
         events: list[Event] = []
-        tables, overall, start = np.empty((LESSONS, *values.shape)), np.empty(len(values)), 0
+        tables, marks = np.empty((MARKS, *values.shape)), np.empty(values.shape, np.int8)
+        overall, start = np.empty(len(values)), 0
         while start < len(values):
             watch, run = self._run(nodes, values[start:], times[start:])
             rows = slice(start, start + len(run.rows))
-            tables[:, rows], overall[rows] = run.table(slice(LESSONS)), run.rows[:, OVERALL]
-            self.learner.learn_many(Table(nodes, tables[SHOWN, rows], times[rows]))
+            tables[:, rows], marks[rows] = run.table(slice(MARKS)), run.table(MARKS)
+            overall[rows] = run.rows[:, OVERALL]
+            self.learner.learn_many(Table(nodes, np.ascontiguousarray(run.table(SHOWN)), times[rows]))
             self._keep(watch, run)
             events, start = events + self.events, rows.stop
-        self._last = nodes, values, tables, overall
+        self._last = nodes, values, tables, marks, overall
         return events
 
     def acknowledge(self, alarm: int) -> list[Event]:

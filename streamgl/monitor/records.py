@@ -9,6 +9,7 @@ from streamgl.checkpoint import State
 Record: TypeAlias = Any  # one record, or an array of them
 
 NEIGHBORS = 12  # that predict each sensor
+WIDTH = 16  # of a row that holds a sensor and its neighbours, in whole vectors
 
 PLAIN, COUNTER, ANGLE, ON_CHANGE = range(4)  # values of `kind`
 FAULTS = ("", "offset", "noise", "stuck", "spikes", "range", "constant")  # `fault` is a position in these
@@ -154,7 +155,7 @@ def _first(values: dict[str, Any]) -> Record:
 NEW_SENSOR, NEW_NETWORK, NEW_TREND = _first(_SENSOR), _first(_NETWORK), _first(_TREND)
 
 _SIZE = NEIGHBORS + 1
-_DERIVED = ("used", "intercept", "spread", "weights", "padding")  # from a group's other fields
+_DERIVED = ("used", "intercept", "spread", "weights", "padding", "swept")  # from a group's other fields
 # A sensor, which is member 0, and its neighbours.
 NEW_GROUP = np.zeros(
     (),
@@ -171,6 +172,7 @@ NEW_GROUP = np.zeros(
         ("scales", np.float64, _SIZE),
         ("correlations", np.float32, (_SIZE, _SIZE)),
         ("padding", np.float32),
+        ("swept", np.float64, _SIZE * WIDTH),  # for `weights.solve`; out of date while `used` is 0
     ],
 )
 

@@ -22,23 +22,24 @@ def refit(watch: Watch, learner: GraphLearner) -> None:
     """Fit the groups to the history, set the alarm levels, and say when to do so again."""
     _take_findings(watch, learner)
     sensors, network, history = watch.sensors, watch.network, watch.history
-    now, groups = network["n_samples"], records.copied(watch.groups)
+    now = network["n_samples"]
     elapsed = now - network["fitted_at"]
+    is_outlasted = now - network["calm_at"] > CLIP * min(network["calm_at"], 2 * MEMORY)
+    network["frozen"] = network["anomaly"] > 0 or (FEW * network["n_unusual"] > elapsed and not is_outlasted)
+    if not network["frozen"]:
+        watch.calm, network["calm_at"] = watch.groups, now
+    elif watch.calm is watch.groups:
+        watch.calm = records.copied(watch.groups)
+    if is_outlasted and not network["anomaly"]:
+        network["usual_score"][0] = np.log(network["score"] + 1e-3)
+
     if (sensors["n_fresh"] >= FEWEST_ROWS).any() or now >= network["screen_due"]:
         watch.neighbors, network["screen_due"] = None, now + min(network["age"] / 2, MEMORY)
     if history.n_rows >= FEWEST_ROWS:
         # Single sensors are judged by an incident's rows too while it lasts, or all would be accused.
         rows = np.arange(history.n_rows) if network["anomaly"] else history.normal_rows()
         pairs = _open_pairs(watch, learner) if watch.neighbors is None else None
-        watch.neighbors = fit(groups, history, rows, sensors["fault"] > 0, watch.neighbors, pairs)
-
-    is_outlasted = now - network["calm_at"] > CLIP * min(network["calm_at"], 2 * MEMORY)
-    network["frozen"] = network["anomaly"] > 0 or (FEW * network["n_unusual"] > elapsed and not is_outlasted)
-    watch.groups = groups
-    if not network["frozen"]:
-        watch.calm, network["calm_at"] = groups, now
-    if is_outlasted and not network["anomaly"]:
-        network["usual_score"][0] = np.log(network["score"] + 1e-3)
+        watch.neighbors = fit(watch.groups, history, rows, sensors["fault"] > 0, watch.neighbors, pairs)
 
     watch.tallies *= np.exp(-elapsed / MEMORY)
     network["levels"] = alarm_levels(watch.tallies)
