@@ -7,7 +7,8 @@ import numpy as np
 from streamgl.arrays import Flags, Floats, Ints
 from streamgl.checkpoint import State
 from streamgl.kernels.jit import bare_kernel
-from streamgl.monitor.constants import MEMORY, ROWS
+from streamgl.monitor.constants import FEWEST_ROWS, MEMORY, ROWS
+from streamgl.preprocess.rules import WILD
 
 # What the kernel says of each reading, as a sum of these; and of each sample, in these columns.
 KNOWN, ALARMED = 1, 2
@@ -37,7 +38,13 @@ class History:
     def normal_rows(self) -> Ints:
         """All the rows, less those of incidents."""
         incident = self.incident[: self.n_rows]
-        return np.flatnonzero(~incident | (incident.sum() > _MOST_INCIDENTS * self.n_rows))
+        is_habit = incident.sum() > _MOST_INCIDENTS * self.n_rows and not self._is_apart(incident)
+        return np.flatnonzero(~incident | is_habit)
+
+    def rows_in_line_with(self, stamp: float) -> Ints:
+        """All the rows; or only those after `stamp`, if most sensors jumped to another level then."""
+        is_later = self.stamps[: self.n_rows] > stamp
+        return np.flatnonzero(is_later | (not self._is_apart(is_later)))
 
     def keep_latest(self, count: int) -> None:
         rows = np.argsort(self.stamps[: self.n_rows])[max(self.n_rows - count, 0) :]
@@ -67,6 +74,22 @@ class History:
         for name in _ARRAYS:
             getattr(history, name)[: history.n_rows] = state[name]
         return history
+
+    def _is_apart(self, chosen: Flags) -> bool:
+        """Whether most sensors are at so distant a level in these rows that no fit serves the rest too."""
+        if not 1 < chosen.sum() <= self.n_rows - FEWEST_ROWS:
+            return False
+        values = self.values[: self.n_rows]
+        lows, middles, highs = np.stack([_quartiles(values[chosen]), _quartiles(values[~chosen])], axis=1)
+        widths = highs - lows
+        is_far = (np.abs(middles[0] - middles[1]) > WILD * widths.max(axis=0)) & (widths.min(axis=0) > 0)
+        return bool(2 * is_far.sum() > len(is_far))
+
+
+def _quartiles(values: Floats) -> Floats:
+    """Of each column, without its NaNs."""
+    places = np.outer([1, 2, 3], (~np.isnan(values)).sum(axis=0)) // 4
+    return np.take_along_axis(np.sort(values, axis=0), places, axis=0)
 
 
 @bare_kernel

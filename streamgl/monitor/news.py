@@ -105,7 +105,7 @@ def _of_change(watch: Watch, learner: GraphLearner) -> Iterator[News]:
         yield accept(watch, np.array(moved), "moved")
     network["changed"] = network["span"] = trends["n_recent"] = trends["rise"] = trends["shift"] = 0
     network["n_changes"] += 1
-    if changes.is_rewired(sensors, watch.groups):
+    if changes.is_rewired(sensors, watch.groups) and not upkeep.has_jumped(watch):
         if network["anomaly"] and network["news"] != RAISED:
             yield "network_recovered", (), {"reason": "rewired"}
         upkeep.begin_anew(watch, keep)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from streamgl.arrays import Ints
 from streamgl.inputs.pairs import NamePairs
 from streamgl.inputs.tables import Nodes
 from streamgl.learner import GraphLearner
 from streamgl.model.screen import OpenPairs
 from streamgl.monitor import records
-from streamgl.monitor.constants import CLIP, FEW, FEWEST_ROWS, MEMORY, REFIT, ROWS, WARM_UP
+from streamgl.monitor.constants import CLIP, FEW, FEWEST_ROWS, MEMORY, REFIT, ROWS, SOME, WARM_UP
 from streamgl.monitor.evidence import alarm_levels
 from streamgl.monitor.fitting import fit
 from streamgl.monitor.records import COUNTER, PLAIN
@@ -35,9 +36,9 @@ def refit(watch: Watch, learner: GraphLearner) -> None:
 
     if (sensors["n_fresh"] >= FEWEST_ROWS).any() or now >= network["screen_due"]:
         watch.neighbors, network["screen_due"] = None, now + min(network["age"] / 2, MEMORY)
-    if history.n_rows >= FEWEST_ROWS:
-        # Single sensors are judged by an incident's rows too while it lasts, or all would be accused.
-        rows = np.arange(history.n_rows) if network["anomaly"] else history.normal_rows()
+    # Single sensors are judged by an incident's rows too while it lasts, or all would be accused.
+    rows = _rows_of_anomaly(watch) if network["anomaly"] else history.normal_rows()
+    if len(rows) >= FEWEST_ROWS:
         pairs = _open_pairs(watch, learner) if watch.neighbors is None else None
         watch.neighbors = fit(watch.groups, history, rows, sensors["fault"] > 0, watch.neighbors, pairs)
 
@@ -67,9 +68,16 @@ def begin_anew(watch: Watch, keep: float) -> None:
 
 def accept_network(watch: Watch) -> None:
     """Take the network as it now is for normal."""
+    if has_jumped(watch):
+        watch.history.keep_latest(len(_rows_of_anomaly(watch)))
     watch.history.incident[:] = False
     for name in "anomaly", "streak", "n_unusual", "calm_age", "fit_due", "screen_due":
         watch.network[name] = 0
+
+
+def has_jumped(watch: Watch) -> bool:
+    """Whether an anomaly stands that took most sensors to another level."""
+    return bool(watch.network["anomaly"]) and len(_rows_of_anomaly(watch)) < watch.history.n_rows
 
 
 def retire(watch: Watch, learner: GraphLearner) -> Nodes:
@@ -85,6 +93,11 @@ def retire(watch: Watch, learner: GraphLearner) -> Nodes:
     retired = [*watch.retired, *(node for node, is_silent in gone.items() if is_silent)]
     watch.retired = dict.fromkeys(retired[-_MOST_RETIRED:])
     return tuple(retired[:-_MOST_RETIRED])
+
+
+def _rows_of_anomaly(watch: Watch) -> Ints:
+    """The rows by which to judge the network as it is under the anomaly that stands."""
+    return watch.history.rows_in_line_with(watch.network["n_samples"] - watch.network["anomaly"] - SOME)
 
 
 def _take_findings(watch: Watch, learner: GraphLearner) -> None:

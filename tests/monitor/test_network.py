@@ -60,12 +60,24 @@ def test_an_anomaly_ends_when_the_operator_said_or_once_it_has_far_outlasted_the
     assert events[-1].details["samples"] == pytest.approx(lasts, rel=0.1)
 
 
-def test_a_jump_of_every_sensor_is_no_ones_fault_and_faults_are_still_found():
-    table = stream(1500, [Fault("bias", 3, 1300, 60, 4)])
-    table[600:] += 10
-    events = Monitor().learn_many(table)
-    assert of_network(events) == [("network_anomaly", None)]
-    assert told(event for event in events if event.type.startswith("sensor")) == episode(3)
+@pytest.mark.parametrize("jump", [10, 20, 100, 1e4])
+@pytest.mark.parametrize("start", [600, 6000])
+def test_a_jump_of_every_sensor_is_no_ones_fault_and_leaves_the_monitor_keen(start, jump):
+    table = stream(start + 900, [Fault("bias", 3, start + 700, 60, 4)])
+    table[start:] += jump
+    events = [event for event in Monitor().learn_many(table) if event.type != "topology_change"]
+    assert events[0].type == "network_anomaly"
+    assert told(events[1:]) == episode(3)
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_the_monitor_is_keen_after_a_jump_is_accepted_or_undone(is_undone):
+    table, monitor = stream(1500, [Fault("bias", 3, 1300, 60, 4)]), Monitor()
+    table[600 : 1000 if is_undone else None] += 100
+    monitor.learn_many(table[:1000])
+    events = ([] if is_undone else monitor.accept()) + monitor.learn_many(table[1000:])
+    events = [event for event in events if event.type != "topology_change"]
+    assert told(events) == [("network_recovered",), *episode(3)]
 
 
 def test_score_one_sees_a_broken_relation_between_readings_that_are_each_ordinary():
