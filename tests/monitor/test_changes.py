@@ -58,8 +58,8 @@ def test_a_change_of_amplitude_alone_forgets_nothing():
     table, monitor = stream(1000, size=100), Monitor()
     table[800:] *= 2
     events = monitor.learn_many(table)
-    assert {event.type for event in events} <= {"topology_change", "network_anomaly"}
-    assert next(event for event in events if event.type == "topology_change").details["energy"] > 2
+    assert [event.type for event in events] == ["topology_change", "network_anomaly"]
+    assert events[0].details["energy"] > 2
     assert monitor.learner.memory > 500
 
 

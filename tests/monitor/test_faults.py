@@ -12,11 +12,11 @@ from tests.support.incidents import episode, room, stream, timed, told, wanderin
 @pytest.mark.parametrize(
     ("kind", "size", "length", "delay", "reported"),
     [
-        ("bias", 3, 100, 25, "offset"),
+        ("bias", 3, 100, 18, "offset"),
         ("bias", -1e4, 100, 5, "offset"),
         ("drift", 5, 400, 250, "offset"),
-        ("stuck", 1, 300, 30, "stuck"),
-        ("noise", 4, 100, 35, "noise"),
+        ("stuck", 1, 300, 28, "stuck"),
+        ("noise", 4, 100, 28, "noise"),
     ],
 )
 def test_a_fault_is_one_episode_that_names_only_the_culprit(kind, size, length, delay, reported, seed):
@@ -25,7 +25,7 @@ def test_a_fault_is_one_episode_that_names_only_the_culprit(kind, size, length, 
     assert told(events) == episode(node)
     fault, recovery = events
     assert 400 < fault.n_samples <= 400 + delay
-    assert 400 + length < recovery.n_samples <= 450 + length
+    assert 400 + length < recovery.n_samples < 450 + length
     assert recovery.details == {"alarm": 1, "samples": recovery.n_samples - fault.n_samples}
     assert fault.details["kind"] == reported
 
@@ -173,7 +173,14 @@ def test_a_faulty_sensor_does_not_drag_the_graph(kind):
         ours, theirs = graph.adjacency[[3]].toarray()[0], spared.graph.adjacency[[3]].toarray()[0]
         return relative_error(ours, theirs)
 
-    assert error(monitor.graph) < 0.25 < 0.5 < error(dragged.graph)
+    assert error(monitor.graph) < 0.15 < 0.5 < error(dragged.graph)
+
+
+@pytest.mark.parametrize("memory", [{"half_life": 100}, {"window": 150}])
+def test_the_alarm_of_a_sensor_that_stays_stuck_stands(memory):
+    monitor = Monitor(GraphLearner(**memory))
+    assert told(monitor.learn_many(stream(2000, [Fault("stuck", 3, 400, 2000)]))) == [("sensor_fault", 3)]
+    assert monitor.graph.neighbors(3) == {}
 
 
 @pytest.mark.parametrize("length", [60, 900])
@@ -241,4 +248,4 @@ def test_a_dead_sensor_raises_one_alarm_and_stays_without_edges(memory, level, f
     assert told(monitor.learn_many(table[:600])) == [("sensor_fault", 3)]
     for rows in np.split(table[600:], 14):
         assert monitor.learn_many(rows) == []
-        assert all(3 not in edge[:2] for edge in monitor.graph.edges())
+        assert monitor.graph.neighbors(3) == {}

@@ -101,6 +101,17 @@ def test_a_simulated_network_raises_nothing(options):
     assert timed(Monitor().learn_many(stream(4000, **options))) == []
 
 
+def test_of_sensors_that_repeat_themselves_or_report_seldom_only_the_constant_one_is_named():
+    table = stream(2000)
+    table[:, 0] = 7.0
+    table[:, 1] = np.repeat(table[::5, 1], 5)
+    table[:, 2] = np.round(table[:, 2])
+    table[np.arange(2000) % 15 > 0, 3] = np.nan
+    table[:, 4] = np.nan
+    (fault,) = Monitor().learn_many(table)
+    assert (fault.nodes, fault.details["kind"]) == ((0,), "constant")
+
+
 @pytest.mark.slow
 def test_a_steady_network_raises_at_most_one_alarm_in_10000_samples_and_loses_nothing():
     table, monitor, learner = stream(20_000, size=100), Monitor(), GraphLearner()

@@ -19,7 +19,7 @@ def eventful():
     faults = [Fault("bias", 3, 250, 60, 5), Fault("gap", 9, 200, 700), Fault("gap", 12, 0, 150)]
     table = stream(1000, faults, [Relocate(500)], missing=0.02)
     events = new_monitor().learn_many(table)
-    assert len({event.type for event in events}) >= 4
+    assert len({event.type for event in events}) == 4
     return table, timed(events)
 
 
@@ -96,11 +96,11 @@ def test_a_dataframe_names_the_nodes_and_is_left_alone():
 
 
 def test_a_learner_that_has_already_learned_keeps_its_count():
-    table, learner = stream(800, [Fault("bias", 2, 720, 80, 8)]), GraphLearner()
+    table, learner = stream(700, [Fault("bias", 2, 620, 80, 8)]), GraphLearner()
     learner.learn_many(table[:500])
     (fault,) = Monitor(learner).learn_many(table[500:])
     assert fault.nodes == (2,)
-    assert 720 < fault.n_samples < 740
+    assert 620 < fault.n_samples <= 634
 
 
 def test_a_clone_is_what_it_says():
@@ -174,7 +174,7 @@ def test_many_nodes_in_a_window_need_no_square_state():
     monitor = Monitor(GraphLearner(window=64))
     events = monitor.learn_many(stream(200, [Fault("bias", 777, 180, 20, 10)], size=1500))
     assert [event.nodes for event in events] == [(777,)]
-    assert len(checkpoint.dumps(monitor.to_state())) < 6000 * 1500
+    assert len(checkpoint.dumps(monitor.to_state())) < 4900 * 1500
 
 
 def test_it_passes_rivers_checks(monkeypatch):

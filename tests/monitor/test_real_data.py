@@ -44,4 +44,4 @@ def test_a_flat_detector_is_faulty_while_it_is_flat_and_healthy_after(public_dat
 def test_the_sticking_valve_of_the_chemical_plant_is_traced_to_the_reactor(public_data):
     events = Monitor().learn_many(np.loadtxt(public_data / "tennessee_eastman/d14_te.dat"))
     assert {event.nodes[0] + 1 for event in events} == {9, 21, 51}  # its temperature, and its cooling water
-    assert all(160 < event.n_samples < 200 for event in events)
+    assert all(160 < event.n_samples <= 190 for event in events)

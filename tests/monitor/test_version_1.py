@@ -5,6 +5,7 @@ from streamgl import GraphLearner, Monitor, checkpoint
 from streamgl.connectors.blocks import Samples
 from streamgl.connectors.pipeline import Pipeline, Recipe
 from tests.support.incidents import room, told
+from tests.support.reference import assert_same_graph
 from tests.support.released import FIXTURES, fixture_table
 
 
@@ -15,7 +16,11 @@ def test_a_version_1_file_with_a_monitor_and_open_intervals_still_opens():
     pipeline = Pipeline.start(Recipe({"degree": 3}, monitor={}, interval=1.0), checkpoint.load(path))
     assert list(pipeline.feed(Samples(tuple("abcdefghi"), table[250:], np.arange(250.0, 300)))) == []
     assert pipeline.model.alarms == {"e": "sensor_fault"}
-    assert pipeline.model.n_samples > GraphLearner.load(path).n_samples + 45
+    spared = GraphLearner.load(path)
+    table[:, 4], rows = np.nan, slice(spared.n_samples, 298)  # the last two intervals stay open
+    spared.learn_many(table[rows], np.arange(300.0)[rows], nodes=tuple("abcdefghi"))
+    assert pipeline.model.n_samples == spared.n_samples
+    assert_same_graph(pipeline.model.graph, spared.graph)
 
 
 @pytest.mark.parametrize("stands", [10, 1500])
