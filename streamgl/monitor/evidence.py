@@ -50,19 +50,25 @@ def weigh(sensors: Record, network: Record, groups: Record, scratch: Scratch, ta
         unrest[i] = square if scratch.trusted[i] == scratch.trusted[i] else min(square, OUTLIER**2)
         unrest[i] = 1.0 if sensor.fault or square != square else unrest[i]
     caution = network.strictness * math.exp(network.wariness) * max(network.restlessness, 1.0)
-    restlessness, count = 0.0, 0
+    # A loop for each stage lets the processor overlap the divisions of several sensors.
+    restlessness, count, departures = 0.0, 0, scratch.departures
     for i in range(len(sensors)):
         sensor, group = sensors[i], groups[i]
         sensor.since_spike += 1
         sensor.unit = group.spread * sensor.usual_residual if group.size else np.nan
         if sensor.residual != sensor.residual or _is_excused(sensor, sensors, group):
-            sensor.score = 0 * sensor.residual
+            sensor.score, departures[i] = 0 * sensor.residual, np.nan
             continue
         # Where the neighbours disagree among themselves, as in a storm, they say less about this sensor.
         widening = math.sqrt(OWN_SHARE + (1 - OWN_SHARE) * _unrest_around(i, sensors, groups, scratch))
         sensor.unit *= widening
-        _take(sensor, group, sensor.residual / (sensor.usual_residual * widening))
-        restlessness, count = restlessness + _measure(sensor, network, caution, tallies), count + 1
+        departures[i] = sensor.residual / (sensor.usual_residual * widening)
+    for i in range(len(sensors)):
+        if departures[i] == departures[i]:
+            _take(sensors[i], groups[i], departures[i])
+    for i in range(len(sensors)):
+        if departures[i] == departures[i]:
+            restlessness, count = restlessness + _measure(sensors[i], network, caution, tallies), count + 1
     for i in range(len(sensors)):  # apart, so that the order of the sensors makes no difference
         if sensors[i].score > 0 and not (sensors[i].fault or is_suspect(sensors[i])) and groups[i].scales[0]:
             _learn_usual(sensors[i], network, groups[i])

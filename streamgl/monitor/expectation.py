@@ -19,12 +19,13 @@ class Scratch(NamedTuple):
     """Room for the kernels to work in."""
 
     trusted: Floats  # each sensor's value, or NaN
+    departures: Floats  # or NaN, for a sensor that is not judged
     spare: Floats  # a number for each sensor
     work: Floats  # for `solve`
 
     @classmethod
     def of(cls, count: int) -> Self:
-        return cls(np.empty(count), np.empty(count), np.empty((NEIGHBORS + 1) * WIDTH))
+        return cls(np.empty(count), np.empty(count), np.empty(count), np.empty((NEIGHBORS + 1) * WIDTH))
 
 
 @inlined
