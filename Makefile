@@ -3,16 +3,19 @@ PYTHON ?= python3
 WORKERS ?= 3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint kafka mqtt benchmark
+.PHONY: demo test quick kernels lint kafka mqtt benchmark
 
 demo: .venv/has-plot
 	$(BIN)/streamgl demo --report demo.html
 
-test: .venv/has-test
+test: kernels
 	$(BIN)/pytest -n $(WORKERS)
 
-quick: .venv/has-test
+quick: kernels
 	$(BIN)/pytest -n $(WORKERS) -m "not slow"
+
+kernels: .venv/has-test
+	$(BIN)/python -m tests.support.kernels
 
 # Mypy and import-linter cannot follow connectors/ and simulations/ into the package, so they check the wheel.
 lint: .venv/has-test .venv/has-lint
@@ -33,9 +36,10 @@ benchmark: .venv/has-test
 	$(BIN)/pip install --quiet --no-deps graph-structure-learning
 	$(BIN)/python -m benchmarks.speed
 
+# One extra, or several with commas between.
 .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
-	touch $@
+	for extra in $$(echo $* | tr , ' '); do touch .venv/has-$$extra; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -24,8 +24,10 @@ def _no_word_of_compiling(monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a costly part run in one process, so that it is started once."""
+    """Tests on real data or a costly part are slow. Those of one part share a process, to start it once."""
     for item in items:
+        if "public_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
         if part := next((part for part in _COSTLY_PARTS if part in item.fixturenames), None):
             item.add_marker(pytest.mark.slow)
             item.add_marker(pytest.mark.xdist_group(part))

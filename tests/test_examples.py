@@ -8,7 +8,6 @@ import pytest
 
 from streamgl.simulations import Fault, Scenario, grid
 from tests.support.examples import run_example
-from tests.support.prerequisites import unavailable
 
 pytestmark = pytest.mark.slow
 
@@ -39,6 +38,6 @@ def test_pygsp_smooths_over_the_graph():
 
 def test_pytorch_geometric_predicts_sensors_from_their_neighbours():
     if not find_spec("torch_geometric"):
-        unavailable("PyTorch Geometric is not installed: run `make .venv/has-torch`")
+        pytest.skip("PyTorch Geometric is not installed: run `make .venv/has-torch`")
     (explained,) = numbers(run_example("to_pytorch_geometric"))
     assert explained > 0.4  # a graph of unrelated pairs explains nothing

@@ -97,6 +97,7 @@ OVERLAPS = pytest.mark.parametrize(
 @OVERLAPS
 @pytest.mark.parametrize("flags", ["", "--ignore time"])
 @pytest.mark.usefixtures("_any_blocks")
+@pytest.mark.slow
 def test_rows_read_before_are_passed_over_and_counted(flags, runs, n_old):
     result = resume(*([FRAME[a:b] for a, b in run] for run in runs), flags=flags)
     assert_learned_once(result)
@@ -105,6 +106,7 @@ def test_rows_read_before_are_passed_over_and_counted(flags, runs, n_old):
 
 
 @OVERLAPS
+@pytest.mark.slow
 def test_with_an_interval_old_readings_are_passed_over_too(runs, n_old):
     result = resume(*([LONG[8 * a : 8 * b] for a, b in run] for run in runs), flags=LONG_FLAGS)
     assert len(runs) == 1 or f"Passed over {8 * n_old:,} readings" in result.stderr
@@ -131,6 +133,7 @@ def test_new_readings_at_old_times_are_learned_with_a_warning(times):
 
 @pytest.mark.parametrize("flags", ["", "--ignore time"])
 @pytest.mark.parametrize("n_remembered", [10**6, 50])
+@pytest.mark.slow
 def test_a_day_that_comes_late_is_learned(flags, n_remembered, monkeypatch):
     monkeypatch.setattr(bookmark, "MOST_ROWS", n_remembered)
     days = [FRAME[start : start + 100] for start in range(0, 600, 100)]
@@ -154,6 +157,7 @@ def test_dated_rows_are_known_whichever_columns_are_read():
 
 @pytest.mark.usefixtures("_any_blocks")
 @pytest.mark.parametrize(("table", "flags"), [(FRAME, ""), (LONG, LONG_FLAGS)], ids=["wide", "long"])
+@pytest.mark.slow
 def test_rows_too_old_to_compare_are_counted_and_never_learned_twice(table, flags, monkeypatch):
     step = len(table) // 6
     monkeypatch.setattr(bookmark, "MOST_ROWS", step)
@@ -181,6 +185,7 @@ def test_forgotten_files_leave_their_times(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_any_sequence_of_overlapping_files_gives_each_row_once(seed):
     rng, seen = np.random.default_rng(seed), {}
     runs = [[sorted(rng.choice(600, 2, replace=False)) for _ in range(rng.integers(1, 4))] for _ in range(4)]
@@ -238,6 +243,7 @@ def test_later_rows_ahead_of_the_old_ones_are_learned():
 @pytest.mark.parametrize("n_blocks", [3, 20, 57, 58, 70])
 @pytest.mark.parametrize("_any_blocks", [7], indirect=True)
 @pytest.mark.usefixtures("_any_blocks")
+@pytest.mark.slow
 def test_a_rerun_that_is_killed_ends_as_if_it_was_not(n_blocks, monkeypatch):
     def advance_and_die(state, advance=StateFile.advance, counter=iter(range(1, 1000))):  # noqa: B008
         advance(state)
@@ -260,6 +266,7 @@ def test_an_edited_file_is_not_learned_again():
 @pytest.mark.parametrize("index", [True, False])
 @pytest.mark.parametrize("n_remembered", [10**6, 50])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.slow
 def test_a_pipe_that_is_replayed_is_learned_once(index, n_remembered, pack, monkeypatch):
     monkeypatch.setattr(bookmark, "MOST_ROWS", n_remembered)
     for n_rows in 400, 200, 600:

@@ -53,6 +53,7 @@ def test_the_final_graph_is_printed_and_what_was_understood_is_said():
         ),
     ],
 )
+@pytest.mark.slow
 def test_every_learner_option_is_a_flag(flags, options):
     assert_same_graph(edges(track(f"wide.csv {flags}")), direct(FRAME, **options))
 
@@ -278,6 +279,7 @@ def test_a_long_run_shows_progress(monkeypatch):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["track", "--help"]])
+@pytest.mark.slow
 def test_help_imports_nothing_heavy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "streamgl", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -305,6 +305,7 @@ def test_a_mistaken_node_column_is_refused_at_once(read, node, message):
         read(text, layout=Layout(node=node, values=("value",)), interval=1)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path):
     def peak(n_rows):
         path = tmp_path / "long.csv"

@@ -54,6 +54,7 @@ def switching(rng, n_samples, on, off):
 @both
 @pytest.mark.parametrize(("on", "off"), [(2, 2), (20, 20), (80, 80), (150, 10), (10, 150), (400, 400)])
 @pytest.mark.parametrize("noise", [0.5, 5])
+@pytest.mark.slow
 def test_machines_that_rest_at_zero_get_their_true_edges(learn, on, off, noise):
     rng = np.random.default_rng(0)
     graph, findings = learn(switching(rng, 3000, on, off) * rng.normal(100, noise, (3000, 12)), degree=2)

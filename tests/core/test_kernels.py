@@ -33,6 +33,7 @@ def test_blocks_cover_the_triangle_once_and_never_share_a_node(count):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_a_search_keeps_each_nodes_lowest_scores(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(threads, "threads_for", lambda work: 1 + seed % 3)
@@ -61,6 +62,7 @@ def test_a_search_keeps_each_nodes_lowest_scores(seed, monkeypatch):
         assert source.all_distances() == pytest.approx(e)
 
 
+@pytest.mark.slow
 def test_a_window_and_learn_graph_hold_nothing_quadratic():
     table = smooth(12_000, 48)
     list(GraphLearner(window=32).track(table[:, :50]))
@@ -75,6 +77,7 @@ def test_a_window_and_learn_graph_hold_nothing_quadratic():
     )
 
 
+@pytest.mark.slow
 def test_a_processor_without_wide_vectors_gives_the_same_graphs(tmp_path):
     table = with_gaps(smooth(37, 150), 0.02)
     np.save(tmp_path / "table.npy", table)
@@ -91,6 +94,7 @@ def test_a_processor_without_wide_vectors_gives_the_same_graphs(tmp_path):
         assert np.linalg.norm(first - second) <= 2e-3 * np.linalg.norm(first)
 
 
+@pytest.mark.slow
 def test_an_upgrade_recompiles_a_kernel_whose_own_file_is_unchanged(tmp_path):
     (package := tmp_path / "copy_of_streamgl").mkdir()
     shutil.copy(jit.__file__, package)

@@ -36,6 +36,7 @@ def restricting(kind, size, seed=0):
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
 @pytest.mark.parametrize("kind", ["allowed", "forbidden", "both"])
 @pytest.mark.parametrize("size", [25, pytest.param(510, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_every_graph_is_the_optimum_of_the_restricted_problem(memory, kind, size):
     table, (pairs, may) = with_gaps(smooth(size, 150), 0.05), restricting(kind, size)
     parameters = {"standardize": False, "degree": 4, **memory, **pairs}

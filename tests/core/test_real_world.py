@@ -286,6 +286,7 @@ def irregular_times(n_samples):
     return 1.8e9 + steps.cumsum()
 
 
+@pytest.mark.slow
 def test_a_duration_weighs_samples_by_their_time():
     table, times = with_gaps(TABLE[:400, :14], 0.1), irregular_times(400)
     parameters = {"half_life": timedelta(hours=1), "standardize": False}

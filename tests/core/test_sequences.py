@@ -86,6 +86,7 @@ def run(seed, n_nodes, n_steps, check_every):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_a_small_network(seed):
     run(seed, n_nodes=10 + 3 * seed, n_steps=14, check_every=1)
 

@@ -27,6 +27,7 @@ def random_problem(seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_random_problems_are_certified(seed):
     e, alpha, beta = random_problem(seed)
     reference = Reference()
@@ -101,6 +102,7 @@ def test_badly_scaled_distances_converge(scale):
 
 
 @pytest.mark.parametrize("size", [500, 6000])
+@pytest.mark.slow
 def test_the_safeguard_scales(size):
     points = np.random.default_rng(0).random((size, 2))
     assert solve(pdist(points, "sqeuclidean") * size * 3e3, tol=1e-3).converged
@@ -121,6 +123,7 @@ def test_raw_tennessee_eastman(public_data):
 
 @pytest.mark.parametrize("method", ["fast", "fdpg", "dpg"])
 @pytest.mark.parametrize("max_iter", [0, 1, 4])
+@pytest.mark.slow
 def test_a_solve_cut_short_says_so_and_its_bound_is_true(method, max_iter):
     e = distances_of(smooth(60)) / 2
     solution = solve(e, max_iter=max_iter, method=method)
@@ -146,6 +149,7 @@ def test_distances_beyond_float64_end_unconverged(scale):
 
 
 @pytest.mark.parametrize("method", ["fast", "fdpg", "dpg"])
+@pytest.mark.slow
 def test_the_callback_sees_every_iterate_with_a_true_bound(method):
     e, seen, reference = distances_of(smooth(20)), [], Reference()
     solution = solve(e, tol=1e-4, method=method, callback=seen.append)

@@ -43,6 +43,7 @@ def assert_every_sample_certified(table, **parameters):
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
 @pytest.mark.parametrize("parameters", [{"degree": 4}, RAW, {"degree": 4, "standardize": False}], ids=str)
+@pytest.mark.slow
 def test_rewiring_spikes_and_quiet_spells(memory, parameters):
     assert_every_sample_certified(eventful(), **memory, **parameters)
 
@@ -50,6 +51,7 @@ def test_rewiring_spikes_and_quiet_spells(memory, parameters):
 @pytest.mark.parametrize(
     "memory", [*MEMORIES, {"half_life": math.inf}, {"half_life": 2}, {"window": 3}], ids=str
 )
+@pytest.mark.slow
 def test_gaps_and_nodes_that_come_and_go(memory):
     table = with_gaps(smooth(20, 400, seed=3, random=True))
     table[:90, 2] = table[60:130, 5] = table[40:, 7] = table[30:300, 9] = table[200:204] = np.nan
@@ -58,6 +60,7 @@ def test_gaps_and_nodes_that_come_and_go(memory):
 
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
+@pytest.mark.slow
 def test_two_nodes_ties_and_zero_distances(memory):
     table = smooth(4, 120)
     assert_every_sample_certified(table[:, :2], **memory)
@@ -70,6 +73,7 @@ def test_a_tight_tolerance():
 
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
+@pytest.mark.slow
 def test_mixed_units(memory):
     table = smooth(12, 130) * np.logspace(-2, 1, 12) + np.logspace(-1, 3.5, 12)
     table[60, 1] = -9999
@@ -85,6 +89,7 @@ def test_raw_tennessee_eastman(public_data, memory):
 @pytest.mark.parametrize("memory", [{"half_life": 200}, {"window": 150}], ids=str)
 @pytest.mark.parametrize("random", [False, True])
 @pytest.mark.parametrize("room", [500_000, 4000])
+@pytest.mark.slow
 def test_pairs_off_the_shortlist_are_covered(memory, random, room, monkeypatch):
     """With 500 nodes most pairs are never listed. The published iteration checks all of them."""
     monkeypatch.setattr(horizon, "_PAIRS_ANYHOW", room)
@@ -156,6 +161,7 @@ def test_calibrations_that_nobody_could_read_change_nothing(memory, batch):
 
 @pytest.mark.parametrize("memory", [{"window": 64}, {"half_life": 40}, {"half_life": math.inf}], ids=str)
 @pytest.mark.parametrize("kind", ["geometric", "random", "duplicates"])
+@pytest.mark.slow
 def test_a_large_networks_calibration_is_the_same_whenever_it_is_done(memory, kind):
     table = smooth(520, 9000 if math.inf in memory.values() else 400, random=kind == "random")
     table = np.repeat(table[:, :52], 10, axis=1) if kind == "duplicates" else table
@@ -218,6 +224,7 @@ def test_taking_samples_in_solves_nothing_that_nobody_could_read(monkeypatch):
 @pytest.mark.parametrize("memory", [{}, {"window": 300}], ids=str)
 @pytest.mark.parametrize("random", [False, True])
 @pytest.mark.parametrize("degree", [3, 8, 30])
+@pytest.mark.slow
 def test_the_degree_is_reached_and_held(memory, random, degree):
     table = smooth(150, 1600, changes=[Drift(at=400, until=1600, fraction=0.5, every=50)], random=random)
     graphs = GraphLearner(degree, **memory).track(table, every=10)
@@ -227,6 +234,7 @@ def test_the_degree_is_reached_and_held(memory, random, degree):
 
 
 @pytest.mark.parametrize(("n_nodes", "group"), [(90, 3), (600, 3), (600, 5)])
+@pytest.mark.slow
 def test_the_degree_is_reached_among_independent_groups(n_nodes, group):
     rng = np.random.default_rng(0)
     table = np.repeat(rng.normal(size=(1024, n_nodes // group)), group, axis=1)

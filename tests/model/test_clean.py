@@ -34,6 +34,7 @@ def read(result, **options):
     return pandas.read_csv(io.StringIO(result.stdout), **options)
 
 
+@pytest.mark.slow
 def test_it_prints_what_fill_gives_under_the_inputs_names_and_times():
     table = with_gaps(rooms(1300))
     table[:1200, 0], table[50] = np.nan, np.nan

@@ -39,6 +39,7 @@ PATTERNS = {
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.slow
 def test_gaps_are_filled_better_than_by_interpolation_and_with_honest_errors(pattern):
     truth = rooms()
     table = PATTERNS[pattern](truth)

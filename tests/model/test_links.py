@@ -80,6 +80,7 @@ def test_a_shared_daily_cycle_links_its_sensors():
 
 
 @pytest.mark.parametrize("kind", UNRELATED)
+@pytest.mark.slow
 def test_unrelated_sensors_seldom_get_a_link(kind):
     random = np.random.default_rng(1)
     runs = [learn_links(UNRELATED[kind](random.normal(size=(400, 20)))).n_edges > 0 for _ in range(40)]

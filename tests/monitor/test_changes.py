@@ -19,6 +19,7 @@ def test_rewiring_a_tenth_of_the_edges_is_found_within_50_samples():
 
 @pytest.mark.parametrize("memory", [{}, {"window": 1000}])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_the_graph_is_back_within_150_samples_of_a_new_layout(seed, memory):
     scenario = Scenario(geometric(100, seed=seed), [Relocate(1500)], 1650, seed=seed)
     monitor, learner = Monitor(GraphLearner(**memory)), GraphLearner(**memory)
@@ -29,6 +30,7 @@ def test_the_graph_is_back_within_150_samples_of_a_new_layout(seed, memory):
     assert edge_scores(learner.graph, truth).f1 < 0.5 < 0.8 < edge_scores(monitor.graph, truth).f1
 
 
+@pytest.mark.slow
 def test_a_larger_change_forgets_more():
     changes = Rewire(800, 0.1), Rewire(800, 0.4), Relocate(800)
     tables = (stream(900, changes=[change], size=100) for change in changes)

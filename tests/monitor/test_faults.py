@@ -19,6 +19,7 @@ from tests.support.incidents import episode, room, stream, timed, told, wanderin
         ("noise", 4, 100, 28, "noise"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_is_one_episode_that_names_only_the_culprit(kind, size, length, delay, reported, seed):
     node = 7 * seed + 3
     events = Monitor().learn_many(stream(500 + length, [Fault(kind, node, 400, length, size)], seed=seed))
@@ -241,6 +242,7 @@ def test_higher_sensitivity_catches_smaller_faults():
 @pytest.mark.parametrize(
     ("level", "flicker", "glitch"), [(0, 0, 0), (0, 0.002, 0), (0, 0.01, 0), (-9999, 0, 0), (0, 0, -9999)]
 )
+@pytest.mark.slow
 def test_a_dead_sensor_raises_one_alarm_and_stays_without_edges(memory, level, flicker, glitch):
     table, monitor = stream(2000), Monitor(GraphLearner(**memory))
     table[400:, 3] = level + flicker * np.random.default_rng(0).uniform(size=1600)

@@ -97,6 +97,7 @@ def test_a_daily_event_becomes_usual(seed):
 
 
 @pytest.mark.parametrize("options", [{}, {"missing": 0.3}, {"correlation": 0.5}, {"size": 8}])
+@pytest.mark.slow
 def test_a_simulated_network_raises_nothing(options):
     assert timed(Monitor().learn_many(stream(4000, **options))) == []
 

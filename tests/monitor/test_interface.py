@@ -27,6 +27,7 @@ def new_monitor():
     return Monitor(GraphLearner(half_life=100))
 
 
+@pytest.mark.slow
 def test_one_sample_at_a_time_gives_the_events_and_scores_of_one_block(eventful):
     table, expected = eventful
     whole, single, events = new_monitor(), new_monitor(), []
@@ -44,6 +45,7 @@ def test_one_sample_at_a_time_gives_the_events_and_scores_of_one_block(eventful)
 
 
 @pytest.mark.parametrize("rows", [7, 64, 333])
+@pytest.mark.slow
 def test_batches_checkpoints_and_reading_the_graph_change_no_event(eventful, rows):
     table, expected = eventful
     monitor, events = new_monitor(), []

@@ -16,6 +16,7 @@ def points_of(figure):
 
 
 @pytest.mark.parametrize("side", [6, 36])
+@pytest.mark.slow
 def test_the_layout_unfolds_a_mesh_the_same_way_every_time(side):
     graph = grid(side, side).graph
     points = points_of(graph.plot())

@@ -41,6 +41,7 @@ def report(tmp_path):
     return Report(tmp_path / "run.html")
 
 
+@pytest.mark.slow
 def test_recording_changes_nothing_that_is_learned(table, report):
     table[900:1000, 5] += 8
     plain, recorded = Monitor(), Monitor()
@@ -58,6 +59,7 @@ def test_recording_changes_nothing_that_is_learned(table, report):
 
 
 @pytest.mark.parametrize("block", [7, 2000])
+@pytest.mark.slow
 def test_thinned_readings_keep_their_own_times_and_a_brief_fault(table, report, block, monkeypatch):
     monkeypatch.setattr(traces, "MAX_ROWS", 100)
     table[1003:1015, 5] += 20

@@ -83,6 +83,7 @@ ONLINE = [baselines.OnlinePG, baselines.OnlineDPG, baselines.FusedOnlineDPG, bas
 
 
 @pytest.mark.parametrize("method", ONLINE)
+@pytest.mark.slow
 def test_online_methods_keep_the_learners_distances(method):
     online = method(SIZE, gamma=0.02)
     learner = GraphLearner(half_life=baselines.half_life_of(0.02), standardize=False)
@@ -93,6 +94,7 @@ def test_online_methods_keep_the_learners_distances(method):
 
 
 @pytest.mark.parametrize("method", ONLINE)
+@pytest.mark.slow
 def test_online_methods_settle_on_the_optimum_of_a_steady_stream(method, optimum):
     online = method(SIZE, ALPHA, BETA, gamma=1e-9)
     for sample in np.tile(TABLE, (30, 1)):
@@ -115,6 +117,7 @@ def test_bad_input_is_refused():
         baselines.FusedOnlineDPG(SIZE, dual=np.ones(3))
 
 
+@pytest.mark.slow
 def test_the_rival_at_equal_accuracy_keeps_within_its_tolerance():
     rival = baselines.CertifiedFDPG(SIZE, ALPHA, BETA, gamma=0.02)
     for sample in TABLE[:60]:

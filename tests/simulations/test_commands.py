@@ -140,6 +140,7 @@ def test_a_mistake_is_explained_before_anything_is_written(arguments, cause, tmp
     }
 
 
+@pytest.mark.slow
 def test_the_demo_recovers_and_ends_with_the_reports_path(tmp_path):
     plain, reported = run("demo").stdout, run("demo", "--report", tmp_path / "demo.html").stdout
     before, lowest, last = map(

@@ -21,6 +21,7 @@ def test_tuned_baselines_all_converge():
 
 
 @pytest.mark.parametrize("title", common.online_scenarios())
+@pytest.mark.slow
 def test_we_stay_within_tolerance_and_far_closer_than_any_online_baseline(title):
     courses = tracking.compare(common.online_scenarios(400, seed=1)[title])
     ours = courses.pop(common.OURS)
@@ -38,6 +39,7 @@ def test_molene_stations_are_joined_to_their_neighbours_on_the_map(public_data):
     assert shares[common.OURS][0] >= 0.8 > shares["strongest correlations"][0] > 0.7
 
 
+@pytest.mark.slow
 def test_the_command_draws_a_figure(tmp_path, monkeypatch):
     scenario = sim.Scenario(sim.geometric(15), n_samples=220)
     monkeypatch.setattr(common, "online_scenarios", lambda: {"one": scenario, "other": scenario})

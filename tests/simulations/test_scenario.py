@@ -46,6 +46,7 @@ def test_conjugate_gradients_draw_the_same_signals_as_the_factors(network, monke
 
 
 @pytest.mark.parametrize("build", [lambda: sim.geometric(100_000), lambda: sim.erdos_renyi(100_000, 6e-5)])
+@pytest.mark.slow
 def test_a_hundred_thousand_nodes(build):
     scenario = sim.Scenario(build(), [sim.Rewire(1, 0.2)], noise=0)
     for sample, signal in enumerate(scenario.table(2)):  # x'Lx is chi-squared, with the rank of L as its mean
