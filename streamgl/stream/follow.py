@@ -128,12 +128,12 @@ def follow(
         progress.n_members, _ = settle(
             solved, active, alpha, beta, progress.tol, integer(PATIENCE), flag(True)
         )
+        if highest(load(active.state.bound, 0)) > progress.tol:  # first, or each repair would stall again
+            return STALLED, n_graphs, n_edges
         if has_passed(dual, bench.caps):
             is_repair = flag(True)  # `wanted` has been carried past, so it is listed again
         elif has_passed(dual, caps):
             return PASSED, n_graphs, n_edges
-        elif highest(load(active.state.bound, 0)) > progress.tol:
-            return STALLED, n_graphs, n_edges
         else:
             while wanted <= progress.carried:
                 n_edges = _gather(active.members, progress.n_members, wanted - start, graphs, n_edges)

@@ -82,7 +82,7 @@ def test_mixed_units(memory):
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
 def test_raw_tennessee_eastman(public_data, memory):
-    table = np.loadtxt(public_data / "tennessee_eastman/d01_te.dat")[130:190]
+    table = np.loadtxt(public_data / "tennessee_eastman/d01_te.dat")[130:230]
     assert_every_sample_certified(table, standardize=False, alpha=1, beta=1, **memory)
 
 
