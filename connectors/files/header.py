@@ -28,7 +28,7 @@ class Row(NamedTuple):
 def first_of_data(rows: list[Row]) -> int | None:
     """The position of the first row that has numbers or dates where later rows have them."""
     later = [row.cells for row in rows[len(rows) // 2 :]]
-    usual = [column for column in range(len(later[0])) if any(is_datum(cells[column]) for cells in later)]
+    usual = [at for at in range(len(later[0])) if any(map(is_datum, {cells[at] for cells in later}))]
     markers = {*BLANKS, *(cells[0] for cells in later)}
     for position, (_, cells) in enumerate(rows):
         n_data = sum(is_datum(cells[column]) for column in usual)

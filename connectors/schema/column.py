@@ -40,12 +40,16 @@ class Column:
         return list(filter(None, self.cells))
 
     @cached_property
+    def distinct(self) -> set[str]:
+        return set(self.filled)
+
+    @cached_property
     def example(self) -> str:
         return next(filter(None, self.cells), "")
 
     @cached_property
     def is_text(self) -> bool:
-        return bool(self.example) and (not any(map(is_number, self.filled)) or self.is_hex)
+        return bool(self.example) and (not any(map(is_number, self.distinct)) or self.is_hex)
 
     @cached_property
     def is_hex(self) -> bool:
@@ -64,7 +68,7 @@ class Column:
     @cached_property
     def is_code(self) -> bool:
         """Whether it holds only text and whole numbers, as ids and labels do."""
-        numbers = (number for number in map(parse_number, self.filled) if number and math.isfinite(number))
+        numbers = (n for n in map(parse_number, self.distinct) if n and math.isfinite(n))
         return all(map(float.is_integer, numbers))
 
     @cached_property
@@ -76,6 +80,8 @@ class Column:
     @cached_property
     def _steps_with_restarts(self) -> Floats | None:
         """As `steps`, but it may fall now and then, as a counter does when its logger restarts."""
+        if not any(map(is_number, self.distinct)):
+            return None
         numbers: list[float] = []
         falls_left = len(self.cells) // 50
         for cell in self.filled:
