@@ -20,6 +20,7 @@ _PAIRS_A_NODE = 16  # or `_PAIRS_ANYHOW` in all: the room for candidates, at abo
 _PAIRS_ANYHOW = 2_000_000
 _READINGS_AHEAD = 6_400_000  # a lookahead holds this many twice over, at most
 _LEAST_QUOTA = 32
+_LEAST_FIRST_HORIZON = 4
 _UNSEARCHED_HORIZON = 512
 # In nanoseconds, as `Costs` are.
 _ANY_SEARCH = 100_000
@@ -48,14 +49,14 @@ class HorizonChooser:
         if self._horizon is None:  # an edge's slack, relative to the dual, is about alpha beta / dual^2
             unit = problem.unit
             slack = (unit / np.median(np.append(dual, unit)).clip(unit)) ** 2
-            self._horizon = min(max(int(memory * slack / 4), LANES), _HORIZONS[-1])
+            self._horizon = min(max(int(memory * slack / 4), _LEAST_FIRST_HORIZON), _HORIZONS[-1])
         n_nodes, longest = len(dual), min(self._horizon, int(memory / 2), _READINGS_AHEAD // (len(dual) or 1))
         if longest < 2 or n_samples < 2:
             self._horizon = max(self._horizon, 2)
             return None
         # Equal stretches, in whole groups of lanes, so that no search is spent on a short remainder.
         stretch = math.ceil(n_samples / math.ceil(n_samples / longest))
-        horizon = min(stretch + -stretch % min(LANES, longest), n_samples, int(memory / 2))
+        horizon = min(stretch + -stretch % LANES * (longest >= LANES), n_samples, int(memory / 2))
         room = _room(n_nodes)
         quota = max(_LEAST_QUOTA, int(min(6 * self._pairs_a_node, 2 * room / max(n_nodes, 1))))
         return Plan(horizon, Reach(quota, min(self._drift * math.sqrt(2 * horizon) / memory, 0.5), room))

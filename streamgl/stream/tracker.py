@@ -26,6 +26,7 @@ from streamgl.stream.horizon import HorizonChooser, longest_horizon
 from streamgl.stream.schedule import LARGE, Schedule
 
 _QUOTA = 20
+_MOST_SPARE = 1 << 14  # pairs, for what later searches add
 
 
 class Tracker:
@@ -101,11 +102,11 @@ class Tracker:
         self._lookahead = lookahead
 
     def stop(self) -> None:
-        lookahead, self._dual = self._lookahead, self.dual
-        self._lookahead = self._room = None
+        self._give_up_room()
+        lookahead, self._lookahead = self._lookahead, None
         if lookahead is not None:
             candidates = self._candidates
-            del self._candidates, self._follow, self._graphs
+            del self._candidates
             if candidates.n_searches:
                 costs = self._store.costs(len(self._dual))
                 self._chooser.review(lookahead.horizon, candidates, int(self._progress["n_members"]), costs)
@@ -183,15 +184,21 @@ class Tracker:
             self.stop()
             raise
 
+    def _give_up_room(self) -> None:
+        self._dual, self._room = self.dual, None
+        for view in ("_follow", "_graphs"):
+            vars(self).pop(view, None)
+
     def _bind(self, lookahead: Lookahead, room: tuple[Desk, Graphs] | None, dual: Floats) -> None:
         """Point the kernel at the candidates, with the `room` that it had if that is enough."""
         pairs, caps, schedule = self._candidates.pairs, self._candidates.caps, self._schedule
         n_pairs, width = len(pairs.sources), len(lookahead.queue.weights)
         if room is None or len(room[0].distances) < n_pairs or len(room[0].weights) < width:
             degree = schedule.goals["degree"].item() if len(caps) < LARGE else 0.0
-            room = _new_room(
-                len(caps), n_pairs + n_pairs // 2 * bool(self._candidates.n_searches), width, degree
-            )
+            spare = min(n_pairs // 2, _MOST_SPARE) * bool(self._candidates.n_searches)
+            del room  # so that the old and the new are not held at once
+            self._give_up_room()
+            room = _new_room(len(caps), n_pairs + spare, width, degree)
         room[0].active.state.point[:] = dual
         self._room, self._graphs, self._progress["until"] = room, room[1], -1
         records = schedule.goals, self._progresses
